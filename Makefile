@@ -1,0 +1,26 @@
+GO ?= go
+BIN := $(CURDIR)/bin
+
+.PHONY: build test demo lint generate check-generated
+
+build:
+	$(GO) build -o $(BIN)/ ./cmd/...
+
+test: build
+	GRAFT_BIN_DIR=$(BIN) $(GO) test -timeout 18m $(TESTFLAGS) ./...
+
+demo: build
+	$(BIN)/graft-sandbox demo
+
+lint: check-generated
+	$(GO) vet ./...
+	golangci-lint run ./...
+
+generate:
+	$(GO) tool controller-gen object crd paths=./api/... output:crd:dir=api/crds
+
+# Fails when a generated file was not committed with the change that it follows from.
+check-generated:
+	@before=$$(find api -type f | sort | xargs cksum); $(MAKE) --no-print-directory generate && \
+	test "$$before" = "$$(find api -type f | sort | xargs cksum)" || \
+	{ echo "generated files were out of date; commit the result of make generate"; exit 1; }

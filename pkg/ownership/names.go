@@ -1,0 +1,25 @@
+package ownership
+
+// LastAppliedAnnotation is the record that kubectl's client-side apply keeps on an object.
+const LastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Field managers whose entries graft takes over, or writes under.
+const (
+	ManagerClientSideApply = "kubectl-client-side-apply"
+	ManagerShootGrafter    = "shoot-grafter"
+	ManagerGreenhouse      = "greenhouse"
+	// ManagerHelmController is Flux's. graft installs releases under it, so that they can pass to and from Flux.
+	ManagerHelmController = "helm-controller"
+	// ManagerBeforeFirstApply gets the fields of an object that had no managedFields when it was first applied.
+	ManagerBeforeFirstApply = "before-first-apply"
+)
+
+// Keys with which Helm and Flux mark the objects of a release.
+const (
+	HelmReleaseNameAnnotation      = "meta.helm.sh/release-name"
+	HelmReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+	HelmManagedByLabel             = "app.kubernetes.io/managed-by"
+	HelmManagedByValue             = "Helm"
+	FluxReleaseNameLabel           = "helm.toolkit.fluxcd.io/name"
+	FluxReleaseNamespaceLabel      = "helm.toolkit.fluxcd.io/namespace"
+)
