@@ -10,6 +10,14 @@ import (
 
 const controllerManagerUser = "system:kube-controller-manager"
 
+// StartControllerManager adds kube-controller-manager to a control plane that started without it, as
+// Options describes. Only the first call counts. The garbage collector looks for new kinds every
+// 30 seconds, so a caller who needs it for custom resources at once installs their CRDs first.
+func (cp *ControlPlane) StartControllerManager(ctx context.Context, workloads bool) error {
+	cp.managerOnce.Do(func() { cp.managerErr = cp.startControllerManager(ctx, workloads) })
+	return cp.managerErr
+}
+
 func (cp *ControlPlane) startControllerManager(ctx context.Context, workloads bool) error {
 	program, err := Program(ctx, "kube-controller-manager")
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -58,9 +59,12 @@ type ControlPlane struct {
 	url      string
 	stateDir string
 	audit    *auditLog
+
+	managerOnce sync.Once
+	managerErr  error
+
+	mu       sync.Mutex // Guards cleanups.
 	cleanups []func() error
-	stopOnce sync.Once
-	stopErr  error
 }
 
 // Start returns once the server is ready. ctx bounds only the start: the caller must call Stop.
@@ -73,16 +77,21 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 }
 
 // Stop ends the processes. It may be called more than once.
-func (cp *ControlPlane) Stop() error {
-	cp.stopOnce.Do(func() {
-		for i := len(cp.cleanups) - 1; i >= 0; i-- {
-			cp.stopErr = errors.Join(cp.stopErr, cp.cleanups[i]())
-		}
-	})
-	return cp.stopErr
+func (cp *ControlPlane) Stop() (err error) {
+	cp.mu.Lock()
+	defer cp.mu.Unlock()
+	for _, cleanup := range slices.Backward(cp.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	cp.cleanups = nil
+	return err
 }
 
-func (cp *ControlPlane) onStop(cleanup func() error) { cp.cleanups = append(cp.cleanups, cleanup) }
+func (cp *ControlPlane) onStop(cleanup func() error) {
+	cp.mu.Lock()
+	defer cp.mu.Unlock()
+	cp.cleanups = append(cp.cleanups, cleanup)
+}
 
 func (cp *ControlPlane) path(file string) string { return filepath.Join(cp.stateDir, file) }
 
@@ -111,7 +120,7 @@ func (cp *ControlPlane) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	if opts.ControllerManager || opts.WorkloadControllers {
-		return cp.startControllerManager(ctx, opts.WorkloadControllers)
+		return cp.StartControllerManager(ctx, opts.WorkloadControllers)
 	}
 	return nil
 }

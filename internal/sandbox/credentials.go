@@ -105,3 +105,11 @@ func Kubeconfig(name string, config *rest.Config) ([]byte, error) {
 		}},
 	})
 }
+
+// VerifyClient checks that the authority signed a client certificate and that it is still valid.
+func (a *Authority) VerifyClient(cert *x509.Certificate) error {
+	roots := x509.NewCertPool()
+	roots.AddCert(a.cert)
+	_, err := cert.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	return err
+}

@@ -47,3 +47,10 @@ func Binary(t testing.TB, name string) string {
 		return exec.LookPath(path)
 	})
 }
+
+func requireControllerManager(t testing.TB, opts sandbox.Options) {
+	t.Helper()
+	if opts.ControllerManager || opts.WorkloadControllers {
+		Program(t, "kube-controller-manager")
+	}
+}

@@ -91,9 +91,7 @@ func Shared(t testing.TB) *sandbox.ControlPlane {
 // Named returns the process's control plane of that name. The first caller's options count.
 func Named(t testing.TB, name string, opts sandbox.Options) *sandbox.ControlPlane {
 	t.Helper()
-	if opts.ControllerManager || opts.WorkloadControllers {
-		Program(t, "kube-controller-manager")
-	}
+	requireControllerManager(t, opts)
 	opts.Name = name
 	if opts.Dir == "" {
 		opts.Dir = filepath.Join(state.dir, "named")
