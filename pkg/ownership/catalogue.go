@@ -1,0 +1,80 @@
+package ownership
+
+import (
+	_ "embed"
+	"fmt"
+	"strconv"
+	"sync"
+)
+
+//go:embed catalogue.yaml
+var builtinRules []byte
+
+var builtin struct {
+	once      sync.Once
+	file      *rulesFile
+	catalogue *Catalogue
+}
+
+// Catalogue holds the rules for keys and field managers. It never changes.
+type Catalogue struct {
+	labels, annotations index[*keyRule]
+	managers            index[*managerRule]
+}
+
+// Default returns the built-in catalogue, which is parsed on first use.
+func Default() *Catalogue {
+	builtin.once.Do(func() {
+		file, err := parseRules(builtinRules)
+		if err != nil {
+			panic("ownership: built-in catalogue: " + err.Error())
+		}
+		builtin.file, builtin.catalogue = file, newCatalogue(file)
+	})
+	return builtin.catalogue
+}
+
+// Load returns the built-in catalogue extended by the rules files at paths.
+// The most specific pattern wins; for equal patterns, the last file does.
+func Load(paths ...string) (*Catalogue, error) {
+	base := Default()
+	if len(paths) == 0 {
+		return base, nil
+	}
+	files := []*rulesFile{builtin.file}
+	for _, path := range paths {
+		file, err := readRules(path)
+		if err != nil {
+			return nil, fmt.Errorf("rules file %s: %w", path, err)
+		}
+		files = append(files, file)
+	}
+	return newCatalogue(files...), nil
+}
+
+func newCatalogue(files ...*rulesFile) *Catalogue {
+	c := &Catalogue{}
+	// The index prefers what was added first, so later files go in first.
+	for i := len(files) - 1; i >= 0; i-- {
+		file := files[i]
+		for _, r := range file.Metadata {
+			c.labels.add(r, file.path, r.Priority, r.Labels, r.Keys)
+			c.annotations.add(r, file.path, r.Priority, r.Annotations, r.Keys)
+		}
+		for _, r := range file.Managers {
+			c.managers.add(r, file.path, 0, r.Names)
+		}
+	}
+	return c
+}
+
+// FieldManager judges a manager's name from managedFields. Tools that carry
+// people's manifests count as [Person]; a name that is not listed is [Unknown].
+func (c *Catalogue) FieldManager(name string) Verdict {
+	v := Verdict{Owner: Unknown, Evidence: []Evidence{{SourceManagedFields, "manager " + strconv.Quote(name)}}}
+	if found := c.managers.find(name); len(found) > 0 {
+		r := found[0].rule
+		v.Owner, v.Writer, v.Unverified = r.Owner, r.Writer, r.Unverified
+	}
+	return v
+}
