@@ -196,7 +196,9 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: clusterNameTemplate is immutable
-              rule: self.?clusterNameTemplate.orValue('{shoot}') == oldSelf.?clusterNameTemplate.orValue('{shoot}')
+              rule: '(has(self.clusterNameTemplate) ? self.clusterNameTemplate : ''{shoot}'')
+                == (has(oldSelf.clusterNameTemplate) ? oldSelf.clusterNameTemplate
+                : ''{shoot}'')'
           status:
             description: CareInstructionStatus is the outcome for each Shoot.
             properties:

@@ -27,7 +27,7 @@ const (
 
 // CareInstructionSpec says which Shoots of which garden become Clusters.
 //
-// +kubebuilder:validation:XValidation:rule="self.?clusterNameTemplate.orValue('{shoot}') == oldSelf.?clusterNameTemplate.orValue('{shoot}')",message="clusterNameTemplate is immutable"
+// +kubebuilder:validation:XValidation:rule="(has(self.clusterNameTemplate) ? self.clusterNameTemplate : '{shoot}') == (has(oldSelf.clusterNameTemplate) ? oldSelf.clusterNameTemplate : '{shoot}')",message="clusterNameTemplate is immutable"
 type CareInstructionSpec struct {
 	// GardenClusterKubeConfigSecretName is the Secret and key with the garden's kubeconfig. It wins over GardenClusterName.
 	GardenClusterKubeConfigSecretName *meta.SecretKeyReference `json:"gardenClusterKubeConfigSecretName,omitempty"`
