@@ -126,3 +126,12 @@ func TestWrongAssetsFolderIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAQuietResourceListsAtTheLatestVersion(t *testing.T) {
+	cp := sandboxtest.Shared(t)
+	quiet := cp.Client.CoreV1().PodTemplates(sandboxtest.Namespace(t, cp))
+	latest, err := quiet.List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	_, err = quiet.List(t.Context(), metav1.ListOptions{ResourceVersion: latest.ResourceVersion})
+	must(t, err)
+}

@@ -43,8 +43,11 @@ func StartEtcd(ctx context.Context, dir string) (*Etcd, error) {
 		"--heartbeat-interval=30",
 		"--election-timeout=150",
 	}, filepath.Join(dir, "etcd.log"),
-		// As a variable, because versions without the flag would refuse it.
-		"ETCD_UNSAFE_NO_FSYNC=true")
+		// These are variables because a version without the flag would refuse it.
+		"ETCD_UNSAFE_NO_FSYNC=true",
+		// kube-apiserver cannot ask an old etcd for progress. Without reports, the cache of a quiet
+		// resource falls behind, and a list at a recent resourceVersion times out.
+		"ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL=5s")
 	if err != nil {
 		return nil, errors.Join(err, release(), os.RemoveAll(data))
 	}

@@ -72,6 +72,7 @@ func startServer(program string, flags []string, logPath string, env ...string) 
 	cmd := exec.Command(program, flags...)
 	// etcd reads its flags from ETCD_ variables too, and the user's are meant for another etcd.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ETCD_") })
+	// Collecting less often saves about a fifth of kube-apiserver's start-up CPU.
 	cmd.Env = append(append(cmd.Env, "GOGC=400"), env...)
 	return StartProcess(cmd, logPath)
 }

@@ -39,7 +39,8 @@ var condaEnvironments = []condaEnvironment{
 // Program returns the path of a program, installing it into the user's cache if need be.
 //
 // etcd and kube-apiserver come from KUBEBUILDER_ASSETS, else from conda-forge, else from envtest's
-// download. The others come from KUBEBUILDER_ASSETS, else from PATH, else from conda-forge.
+// download. The others come from KUBEBUILDER_ASSETS, else from PATH, else from conda-forge;
+// envtest's download also has kubectl.
 func Program(ctx context.Context, name string) (string, error) {
 	essential := name == "etcd" || name == "kube-apiserver"
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
@@ -55,7 +56,7 @@ func Program(ctx context.Context, name string) (string, error) {
 		return path, nil
 	}
 	path, err := fromConda(ctx, name)
-	if errors.Is(err, errNoMicromamba) && essential {
+	if errors.Is(err, errNoMicromamba) && (essential || name == "kubectl") {
 		path, err = fromEnvtest(ctx, name)
 	}
 	if err != nil {
