@@ -21,12 +21,7 @@ func TestExampleWithoutAnOperator(t *testing.T) {
 	example, err := demo.Start(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { must(t, example.Stop()) })
-	definitions, err := crds.YAML(
-		"greenhouse.sap_organizations", "greenhouse.sap_clusters", "greenhouse.sap_clusterkubeconfigs",
-		"greenhouse.sap_plugindefinitions", "greenhouse.sap_pluginpresets", "greenhouse.sap_plugins",
-		"shoot-grafter.cloudoperators.dev_careinstructions")
-	must(t, err)
-	must(t, example.Hub.InstallCRDs(t.Context(), definitions))
+	must(t, example.Hub.InstallCRDs(t.Context(), crds.All()))
 
 	t.Run("the manifests pass strict validation", func(t *testing.T) {
 		manifests, err := example.HubManifests()
