@@ -35,3 +35,6 @@ func SecretValue(ctx context.Context, reader client.Reader, namespace string, re
 	}
 	return value, nil
 }
+
+// Missing returns a *MissingError.
+func Missing(format string, args ...any) error { return &MissingError{fmt.Sprintf(format, args...)} }

@@ -27,6 +27,11 @@ type Current struct {
 	User    *clientcmdapi.AuthInfo
 }
 
+// SyntaxError says that a text could not be read as a kubeconfig at all.
+type SyntaxError struct{ message string }
+
+func (e *SyntaxError) Error() string { return e.message }
+
 var lineNumber = regexp.MustCompile(`line \d+`)
 
 // Parse returns a kubeconfig's current context. It opens no file and runs nothing.
@@ -35,9 +40,9 @@ func Parse(kubeconfig []byte) (Current, error) {
 	if err != nil {
 		// The parser's message may quote a credential.
 		if line := lineNumber.FindString(err.Error()); line != "" {
-			return Current{}, fmt.Errorf("the kubeconfig is not valid YAML at %s", line)
+			return Current{}, &SyntaxError{"the kubeconfig is not valid YAML at " + line}
 		}
-		return Current{}, errors.New("the text is not a kubeconfig; check it with kubectl config view, and that it is base64-encoded only once")
+		return Current{}, &SyntaxError{"the text is not a kubeconfig; check it with kubectl config view, and that it is base64-encoded only once"}
 	}
 	context := file.Contexts[file.CurrentContext]
 	if context == nil {
