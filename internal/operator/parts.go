@@ -1,0 +1,69 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/controller"
+	"github.com/graft-fleet/graft/internal/fleet/cluster"
+)
+
+// part is one name in --controllers.
+type part struct {
+	name string
+	// serves are the resources whose CRDs the part brings.
+	serves []schema.GroupVersionResource
+	setup  func(context.Context, *controller.Runtime, *settings) error
+}
+
+var parts = []part{
+	{
+		name:   "clusters",
+		serves: resources(greenhouse.GroupVersion, "clusters", "clusterkubeconfigs", "organizations"),
+		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
+			s.clusters.Pool = s.pool
+			return cluster.Setup(ctx, rt, s.clusters)
+		},
+	},
+}
+
+func resources(groupVersion schema.GroupVersion, plurals ...string) []schema.GroupVersionResource {
+	all := make([]schema.GroupVersionResource, len(plurals))
+	for i, plural := range plurals {
+		all[i] = groupVersion.WithResource(plural)
+	}
+	return all
+}
+
+func namesOf(parts []part) []string {
+	names := make([]string, len(parts))
+	for i, p := range parts {
+		names[i] = p.name
+	}
+	return names
+}
+
+func addControllersFlag(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringSliceVar(names, "controllers", nil, "Required: a comma-separated list from "+strings.Join(namesOf(parts), ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("controllers", cobra.FixedCompletions(namesOf(parts), cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// choose has no default, so that graft never runs beside a predecessor by accident.
+func choose(names []string) ([]part, error) {
+	known := namesOf(parts)
+	if len(names) == 0 {
+		return nil, fmt.Errorf("--controllers is required; list one or more of %s", strings.Join(known, ", "))
+	}
+	for i := range names {
+		if names[i] = strings.TrimSpace(names[i]); !slices.Contains(known, names[i]) {
+			return nil, fmt.Errorf("--controllers: there is no controller %q; list one or more of %s", names[i], strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return !slices.Contains(names, p.name) }), nil
+}
