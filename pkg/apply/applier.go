@@ -71,7 +71,7 @@ func (a *Applier) Apply(ctx context.Context, live client.Object, intent Intent) 
 	if p.Action == Created {
 		err = a.applyNew(ctx, live, p)
 	} else {
-		err = a.applyExisting(ctx, live, p, intent.Force)
+		err = a.applyExisting(ctx, live, p, intent)
 	}
 	if err != nil || p.Action == Unchanged {
 		a.brake.refund(p.Object)
@@ -89,7 +89,7 @@ func (a *Applier) applyNew(ctx context.Context, live client.Object, p *plan) err
 	return a.creationError(p.Object, err)
 }
 
-func (a *Applier) applyExisting(ctx context.Context, live client.Object, p *plan, force bool) error {
+func (a *Applier) applyExisting(ctx context.Context, live client.Object, p *plan, intent Intent) error {
 	if p.Adopted {
 		patch, err := managersPatch(p.managers, live.GetResourceVersion())
 		if err == nil {
@@ -104,8 +104,11 @@ func (a *Applier) applyExisting(ctx context.Context, live client.Object, p *plan
 	}
 	before := live.GetResourceVersion()
 	p.want.SetUID(live.GetUID())
+	if intent.IfUnchanged {
+		p.want.SetResourceVersion(before)
+	}
 	// A dry run has not stored the adoption, so it would conflict with the predecessor.
-	err := a.send(ctx, live, p.want, force || (a.dryRun && p.Adopted && !p.contested()))
+	err := a.send(ctx, live, p.want, intent.Force || (a.dryRun && p.Adopted && !p.contested()))
 	if len(conflictsIn(err)) > 0 && a.agreeWithLive(ctx, live, p) {
 		err = a.send(ctx, live, p.want, false)
 	}

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/pkg/apply"
@@ -343,4 +344,24 @@ func TestEditsPatchOnlyWhatChanged(t *testing.T) {
 	if err := f.applier.RemoveFinalizer(t.Context(), stale, "b.example/b"); !apierrors.IsConflict(err) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
+}
+
+func TestIfUnchangedRefusesAWriteFromAStaleRead(t *testing.T) {
+	f := newFixture(t)
+	first, second := f.configMap("data: {a: '1'}"), f.configMap("data: {a: '2'}")
+	f.apply(first)
+	stale := f.live(first)
+	f.patchAs("someone", first, `{"metadata":{"labels":{"owner":"other"}}}`)
+
+	intent := apply.Intent{Object: second, IfUnchanged: true}
+	planned, err := apply.Plan(runtime.NewScheme(), f.applier.Manager(), stale, intent)
+	f.must(err)
+	f.equal(apply.Configured, planned.Action)
+	_, err = f.applier.Apply(f.Context(), stale, intent)
+	f.equal(true, apierrors.IsConflict(err))
+	f.equal("1", f.value(first, "data", "a"))
+
+	_, err = f.applier.Apply(f.Context(), f.live(first), intent)
+	f.must(err)
+	f.equal("2", f.value(first, "data", "a"))
 }

@@ -23,6 +23,9 @@ type Intent struct {
 	// Repeated says that the manager last applied this same intent. A field that it still owns is then
 	// right, even if defaults or a webhook made it differ: whoever changes a value takes its ownership.
 	Repeated bool
+	// IfUnchanged is for an intent that rests on the live object's content. The write then fails with the
+	// server's conflict if the object has changed since it was read.
+	IfUnchanged bool
 }
 
 var serverMetadata = []string{

@@ -30,6 +30,11 @@ func (a *Applier) Plan(live client.Object, intent Intent) (Change, error) {
 	return p.Change, nil
 }
 
+// Plan is [Applier.Plan] for a caller that has no client to write with.
+func Plan(scheme *runtime.Scheme, manager string, live client.Object, intent Intent) (Change, error) {
+	return (&Applier{scheme: scheme, manager: manager}).Plan(live, intent)
+}
+
 func (a *Applier) plan(live client.Object, intent Intent) (*plan, error) {
 	want, err := normalize(intent.Object, a.scheme)
 	if err != nil {
