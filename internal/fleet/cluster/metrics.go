@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	readyDesc    = describe("greenhouse_cluster_ready", "1 if the Cluster is Ready, else 0.")
-	validityDesc = describe("greenhouse_cluster_kubeconfig_validity_seconds", "Seconds until the hub's token for the cluster expires.")
-	versionDesc  = describe("greenhouse_cluster_k8s_versions_total", "Always 1, with the cluster's Kubernetes version as a label.", "version")
+	readyDesc      = describe("greenhouse_cluster_ready", "1 if the Cluster is Ready, else 0.")
+	validityDesc   = describe("greenhouse_cluster_kubeconfig_validity_seconds", "Seconds until the hub's token for the cluster expires.")
+	versionDesc    = describe("greenhouse_cluster_k8s_versions_total", "Always 1, with the cluster's Kubernetes version as a label.", "version")
+	workerlessDesc = describe("graft_cluster_workerless", "Always 1, for each workerless Cluster.")
 
 	gauges = &collector{}
 )
@@ -35,6 +36,7 @@ type collector struct {
 type sample struct {
 	ownedBy, version string
 	ready            float64
+	workerless       bool
 	expiry           time.Time
 }
 
@@ -43,6 +45,7 @@ func (c *collector) record(cluster *greenhouse.Cluster) {
 	if cluster.Status.StatusConditions.Get(meta.Ready).IsTrue() {
 		s.ready = 1
 	}
+	s.workerless = cluster.Status.StatusConditions.Get(greenhouse.PayloadSchedulable).Reason == greenhouse.ReasonWorkerlessCluster
 	if expiry := cluster.Status.BearerTokenExpirationTimestamp; expiry != nil {
 		s.expiry = expiry.Time
 	}
@@ -53,6 +56,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	out <- readyDesc
 	out <- validityDesc
 	out <- versionDesc
+	out <- workerlessDesc
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
@@ -60,6 +64,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		key, s := k.(client.ObjectKey), v.(sample)
 		out <- prometheus.MustNewConstMetric(readyDesc, prometheus.GaugeValue, s.ready, key.Name, key.Namespace, s.ownedBy)
 		out <- prometheus.MustNewConstMetric(versionDesc, prometheus.GaugeValue, 1, key.Name, key.Namespace, s.ownedBy, s.version)
+		if s.workerless {
+			out <- prometheus.MustNewConstMetric(workerlessDesc, prometheus.GaugeValue, 1, key.Name, key.Namespace, s.ownedBy)
+		}
 		if !s.expiry.IsZero() {
 			out <- prometheus.MustNewConstMetric(validityDesc, prometheus.GaugeValue, time.Until(s.expiry).Seconds(), key.Name, key.Namespace, s.ownedBy)
 		}

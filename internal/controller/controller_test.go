@@ -1,0 +1,125 @@
+package controller_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft-fleet/graft/internal/controller"
+	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
+	"github.com/graft-fleet/graft/pkg/apply"
+)
+
+func TestMain(m *testing.M) { sandboxtest.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T) (rt *controller.Runtime, namespace string) {
+	t.Parallel()
+	cp := sandboxtest.Shared(t)
+	namespace = sandboxtest.Namespace(t, cp)
+	controllertest.Start(t, cp.Config, controller.Options{Namespaces: []string{namespace}}, func(ctx context.Context, started *controller.Runtime) error {
+		rt = started
+		_, err := rt.Secrets.SelectType(ctx, "example.com/selected")
+		return err
+	})
+	<-rt.Manager.Elected()
+	return rt, namespace
+}
+
+func TestAReadSeesTheWriteBeforeIt(t *testing.T) {
+	rt, namespace := start(t)
+	applier := apply.New(rt.Client, "test")
+	for _, secretType := range []corev1.SecretType{"example.com/selected", "Opaque"} {
+		key, previous := client.ObjectKey{Namespace: namespace, Name: fmt.Sprint("s", len(secretType))}, ""
+		for i := range 50 {
+			var live corev1.Secret
+			must(t, client.IgnoreNotFound(rt.Client.Get(t.Context(), key, &live)))
+			if got := string(live.Data["n"]); got != previous {
+				t.Fatalf("read %q after writing %q", got, previous)
+			}
+			previous = fmt.Sprint(i)
+			_, err := applier.Apply(t.Context(), &live, apply.Intent{Object: corev1ac.Secret(key.Name, namespace).WithType(secretType).WithStringData(map[string]string{"n": previous})})
+			must(t, err)
+		}
+	}
+}
+
+func TestASecretOutsideTheSelectionsIsReadOnceForEachVersion(t *testing.T) {
+	rt, namespace := start(t)
+	cp := sandboxtest.Shared(t)
+	secrets, key := cp.Client.CoreV1().Secrets(namespace), client.ObjectKey{Namespace: namespace, Name: "named"}
+	for _, value := range []string{"one", "two"} {
+		for _, name := range []string{"named", "unrelated"} {
+			_, err := secrets.Apply(t.Context(), corev1ac.Secret(name, namespace).WithStringData(map[string]string{"k": value}), metav1.ApplyOptions{FieldManager: "person"})
+			must(t, err)
+		}
+		for range 5 {
+			sandboxtest.Eventually(t, func() error {
+				var got corev1.Secret
+				if err := rt.Client.Get(t.Context(), key, &got); err != nil || string(got.Data["k"]) != value {
+					return fmt.Errorf("got %q: %w", got.Data["k"], err)
+				}
+				return nil
+			})
+		}
+	}
+	requests, err := cp.Requests()
+	must(t, err)
+	gets := map[string]int{}
+	for _, request := range requests {
+		if request.UserAgent == controllertest.UserAgent(t) && request.Verb == "get" && request.Resource == "secrets" {
+			gets[request.Name]++
+		}
+	}
+	// An eviction may arrive just after the read of the same version, and then costs one more.
+	if len(gets) != 1 || gets["named"] > 3 {
+		t.Errorf("reads by name: %v", gets)
+	}
+	if rt.Client.List(t.Context(), &corev1.SecretList{}) == nil {
+		t.Error("all Secrets could be listed")
+	}
+}
+
+func TestBoundedLimitsTheRequestsUnderWay(t *testing.T) {
+	var running, over atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if running.Add(1) > 3 {
+			over.Add(1)
+		}
+		time.Sleep(5 * time.Millisecond)
+		running.Add(-1)
+		fmt.Fprint(w, "{}")
+	}))
+	defer server.Close()
+	api := kubernetes.NewForConfigOrDie(controller.Bounded(&rest.Config{Host: server.URL}, 3))
+	var group sync.WaitGroup
+	for range 30 {
+		group.Go(func() {
+			if _, err := api.Discovery().ServerVersion(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if group.Wait(); over.Load() > 0 {
+		t.Errorf("%d requests were over the limit", over.Load())
+	}
+}
