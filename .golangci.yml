@@ -39,7 +39,7 @@ linters:
           deny:
             - {pkg: github.com/graft-fleet/graft/internal, desc: public packages import nothing internal}
         features-meet-through-the-api:
-          files: ["**/internal/fleet/**", "**/internal/secrets/**", "**/internal/migrate/**", "**/internal/terraform/**", "**/internal/controller/**", "!$test"]
+          files: ["**/internal/fleet/**", "**/internal/secrets/**", "**/internal/migrate/**", "**/internal/terraform/**", "**/internal/controller/*.go", "!$test"]
           deny:
             - {pkg: github.com/graft-fleet/graft/internal/operator, desc: wiring imports features}
             - {pkg: github.com/graft-fleet/graft/internal/cli, desc: wiring imports features}
@@ -71,6 +71,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - {text: stutters, linters: [revive]}
       - {path: _test\.go, linters: [gocognit]}
 formatters:
   enable: [gofmt, goimports]

@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
+	"github.com/graft-fleet/graft/internal/fleet/onboarding"
 )
 
 // part is one name in --controllers.
@@ -23,6 +25,13 @@ type part struct {
 }
 
 var parts = []part{
+	{
+		name:   "onboarding",
+		serves: resources(shootgrafter.GroupVersion, "careinstructions"),
+		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
+			return onboarding.Setup(ctx, rt, onboarding.Options{Pool: s.pool})
+		},
+	},
 	{
 		name:   "clusters",
 		serves: resources(greenhouse.GroupVersion, "clusters", "clusterkubeconfigs", "organizations"),

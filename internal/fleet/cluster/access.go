@@ -223,7 +223,7 @@ func (v visit) bootstrap(ctx context.Context, alive credential) (observation, er
 		return v.adoptIfAccepted(ctx, alive)
 	}
 	var status apierrors.APIStatus
-	if apierrors.IsUnauthorized(err) || !(errors.As(err, &status) || errors.Is(err, errForeignBinding)) {
+	if answered := errors.As(err, &status) || errors.Is(err, errForeignBinding); !answered || apierrors.IsUnauthorized(err) {
 		return failedRequest(err), nil
 	}
 	seen := probe(ctx, conn, 0)

@@ -148,7 +148,8 @@ func (v visit) sharesAccount(ctx context.Context) (bool, error) {
 	for i := range list.Items {
 		other := storedCredential(&list.Items[i])
 		sameAccount := account != "" && other.claims().Kubernetes.ServiceAccount.UID == account
-		if list.Items[i].Name == v.secret.Name || !(sameAccount || (own.server != nil && other.leadsTo(own.server))) {
+		sameServer := own.server != nil && other.leadsTo(own.server)
+		if list.Items[i].Name == v.secret.Name || (!sameAccount && !sameServer) {
 			continue
 		}
 		var current corev1.Secret

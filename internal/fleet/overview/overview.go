@@ -174,7 +174,7 @@ func instructionProblems(objects *Objects, rows map[types.NamespacedName]*Cluste
 		}
 		conditions := &instruction.Status.StatusConditions
 		ready := conditions.Get(meta.Ready)
-		if !ready.IsTrue() && !(failed && ready.Reason == conditions.Get(shootgrafter.ShootsReconciled).Reason) {
+		if explained := failed && ready.Reason == conditions.Get(shootgrafter.ShootsReconciled).Reason; !ready.IsTrue() && !explained {
 			problems = append(problems, Problem{"CareInstruction", instruction.Namespace, instruction.Name, why(ready)})
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -82,10 +81,11 @@ func (c *Checker) condition(ctx context.Context, obj client.Object) (meta.Condit
 	if served {
 		err = c.rt.Client.Get(ctx, client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}, team)
 	}
-	switch {
-	case err != nil && !apierrors.IsNotFound(err):
+	if client.IgnoreNotFound(err) != nil {
 		return meta.Condition{}, err
-	case err != nil || !served:
+	}
+	switch {
+	case team.UID == "":
 		return meta.False(meta.OwnerLabelSet, "OwnerLabelNotExistingTeam", fmt.Sprintf("the label %s names Team %q, which does not exist", greenhouse.LabelOwnedBy, name)), nil
 	case team.Labels[greenhouse.LabelSupportGroup] != "true":
 		return meta.False(meta.OwnerLabelSet, "OwnerLabelSetToNonSupportGroupTeam", fmt.Sprintf("Team %q lacks the label %s=true", name, greenhouse.LabelSupportGroup)), nil
