@@ -50,8 +50,10 @@ func outcomeOf(in *instruction, cluster *greenhouse.Cluster, d decision) outcome
 // row is an entry of status.shoots, with what events and metrics need.
 type row struct {
 	shootgrafter.ShootStatus
-	shoot   types.NamespacedName
-	faults  []remark
+	shoot  types.NamespacedName
+	faults []remark
+	// whole is the message before it is shortened.
+	whole   string
 	omitted bool
 }
 
@@ -78,7 +80,8 @@ func rowsOf(name string, o outcome) []row {
 		case v.standing == served:
 			remarks = append(slices.Clip(remarks), remark{text: o.notReady})
 		}
-		r.Message = joinRemarks(remarks)
+		r.whole = joinRemarks(remarks)
+		r.Message = r.whole
 		for _, each := range remarks {
 			if each.warning != "" {
 				r.faults = append(r.faults, each)
@@ -163,7 +166,7 @@ func setShoots(status *shootgrafter.CareInstructionStatus, outcomes map[string]o
 		targets = max(targets, status.TotalTargetShootCount)
 		for _, entry := range status.Shoots {
 			if outcomes[entry.Name].undecided {
-				rows = append(rows, row{ShootStatus: entry})
+				rows = append(rows, row{ShootStatus: entry, whole: entry.Message})
 			}
 		}
 	}
@@ -208,7 +211,9 @@ func fit(rows []row) {
 func encodedLength(text string) int {
 	length := len(text)
 	for _, c := range text {
-		if c < ' ' || c > '~' || strings.ContainsRune(`"\<>&`, c) {
+		if c == '"' || c == '\\' {
+			length++
+		} else if c < ' ' || c > '~' || strings.ContainsRune("<>&", c) {
 			length += len(`\u0000`) - 1
 		}
 	}
@@ -244,7 +249,7 @@ func shootsReconciled(in *instruction, rows []row) meta.Condition {
 	}
 	if first != nil {
 		return meta.False(shootgrafter.ShootsReconciled, "ShootsReconciledError",
-			fmt.Sprintf("%d of %d Shoots are not reconciled%s; %s: %s", troubled, len(rows), note, first.Name, first.Message))
+			fmt.Sprintf("%d of %d Shoots are not reconciled%s; %s: %s", troubled, len(rows), note, first.Name, first.whole))
 	}
 	return meta.True(shootgrafter.ShootsReconciled, "Reconciled", "all selected Shoots have a Ready Cluster"+note)
 }

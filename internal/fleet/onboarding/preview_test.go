@@ -1,0 +1,71 @@
+package onboarding_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/graft-fleet/graft/internal/fleet/onboarding"
+	"github.com/graft-fleet/graft/internal/sandbox/garden"
+	"github.com/graft-fleet/graft/pkg/apply"
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+func TestPreviewWritesNothingAndForetellsTheController(t *testing.T) {
+	f := newFixture(t)
+	f.shoot("same", garden.ShootOptions{})
+	relabelled := f.shoot("relabelled", garden.ShootOptions{Labels: kv{"tier": "prod"}})
+	moved, deleted := f.shoot("moved", garden.ShootOptions{}), f.shoot("deleted", garden.ShootOptions{})
+	s := spec{PropagateLabels: []string{"tier"}, ShootSelector: selecting(nil, `object.metadata.name != "unwanted"`)}
+	f.run(s)
+	for _, name := range []string{"same", "relabelled", "moved", "deleted"} {
+		f.playGreenhouse(name)
+	}
+	f.ready()
+	f.stop()
+	f.must(relabelled.Patch(f.Context(), `{"metadata":{"labels":null}}`))
+	f.must(moved.SetAddress(f.Context(), moved.URL+"/moved"))
+	f.must(deleted.Delete(f.Context()))
+	f.asShootGrafter(ownership.ManagerShootGrafter, f.shoot("adopted", garden.ShootOptions{}), kv{"stale": "1"}, kv{"stale": "1"}, "stale")
+	for _, name := range []string{"new", "unwanted", "garden"} {
+		f.shoot(name, garden.ShootOptions{})
+	}
+	f.shoot("early", garden.ShootOptions{NoAddress: true})
+
+	var previews []onboarding.ShootPreview
+	f.noWrites(func() {
+		var err error
+		previews, err = onboarding.Preview(f.Context(), f.hub, f.pool(), ownership.Default(), f.instruction("ci", s))
+		f.must(err)
+	})
+	got := kv{}
+	for _, p := range previews {
+		got[p.Cluster] = string(p.Action) + " " + string(p.Change.Action)
+		if p.Cluster == "relabelled" {
+			f.equal(`- .metadata.labels.tier: "prod"`, p.Change.Fields[0].String())
+		}
+		if p.Action != onboarding.Offboard && p.Change.Action == "" && p.Reason == "" {
+			t.Errorf("%s has no reason", p.Cluster)
+		}
+	}
+	f.equal(kv{
+		"same": "unchanged unchanged", "relabelled": "update configured", "moved": "update configured", "adopted": "update configured",
+		"new": "onboard created", "deleted": "offboard deleted", "unwanted": "exclude ", "garden": "conflict ", "early": "blocked ",
+	}, got)
+
+	f.start()
+	for _, p := range previews {
+		if p.Change.Action == apply.Deleted {
+			f.eventually(func() error { return f.noSecret(p.Cluster) })
+		} else if want := p.Secret; want != nil {
+			f.secret(p.Cluster, func(s *corev1.Secret) error {
+				return differ([]any{want.Labels, want.Annotations, want.Data}, []any{s.Labels, s.Annotations, s.Data})
+			})
+		}
+	}
+
+	_, err := onboarding.Preview(f.Context(), f.hub, f.pool(), ownership.Default(), f.instruction("ci", spec{ShootSelector: selecting(nil, "1 +")}))
+	if err == nil || contains(err.Error(), "spec.shootSelector.expression") != nil {
+		t.Errorf("a bad expression gave %v", err)
+	}
+}
