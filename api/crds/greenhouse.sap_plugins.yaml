@@ -198,7 +198,10 @@ spec:
                 || oldSelf.clusterName.size() == 0)'
             - message: releaseNamespace is immutable
               rule: '!has(oldSelf.releaseNamespace) || oldSelf.releaseNamespace.size()
-                == 0 || !has(self.releaseNamespace) || self.releaseNamespace == oldSelf.releaseNamespace'
+                == 0 || (has(self.releaseNamespace) && self.releaseNamespace == oldSelf.releaseNamespace)'
+            - message: releaseName is immutable
+              rule: '!has(oldSelf.releaseName) || oldSelf.releaseName.size() == 0
+                || has(self.releaseName)'
           status:
             description: PluginStatus is the state of a Plugin's release.
             properties:

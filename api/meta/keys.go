@@ -8,6 +8,8 @@ const (
 	AnnotationRequiresNodes = "graft.dev/requires-nodes"
 	// AnnotationMaxUnavailable on a preset limits how many clusters take a change at once.
 	AnnotationMaxUnavailable = "graft.dev/max-unavailable"
+	// AnnotationAdmittedChange on a Plugin is the change that its preset's staged rollout lets it take.
+	AnnotationAdmittedChange = "graft.dev/admitted-change"
 	// AnnotationKeepUnmatched, set to "true" on a preset, keeps the release on a cluster that stops matching.
 	AnnotationKeepUnmatched = "graft.dev/keep-unmatched"
 )

@@ -10,6 +10,8 @@ const (
 	ManagerGreenhouse      = "greenhouse"
 	// ManagerHelmController is Flux's. graft installs releases under it, so that they can pass to and from Flux.
 	ManagerHelmController = "helm-controller"
+	// ManagerHelm is the helm command's.
+	ManagerHelm = "helm"
 	// ManagerBeforeFirstApply gets the fields of an object that had no managedFields when it was first applied.
 	ManagerBeforeFirstApply = "before-first-apply"
 )
@@ -22,4 +24,6 @@ const (
 	HelmManagedByValue             = "Helm"
 	FluxReleaseNameLabel           = "helm.toolkit.fluxcd.io/name"
 	FluxReleaseNamespaceLabel      = "helm.toolkit.fluxcd.io/namespace"
+	// FluxDriftDetectionKey, as a label or annotation with the value "disabled", exempts an object from drift repair.
+	FluxDriftDetectionKey = "helm.toolkit.fluxcd.io/driftDetection"
 )

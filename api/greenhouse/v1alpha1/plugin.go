@@ -13,6 +13,10 @@ const (
 	HelmReleaseDeployed   = "HelmReleaseDeployed"
 	ExposedServicesSynced = "ExposedServicesSynced"
 	Suspended             = "Suspended"
+	// ChangeApplied is a Plugin's answer to its preset's staged rollout.
+	ChangeApplied = "ChangeApplied"
+	// SecretsRetyped is True while a release has values that Flux read from a Secret as a number, a boolean or quoted text.
+	SecretsRetyped = "SecretsRetyped"
 )
 
 // DeletionPolicy says what happens to what an object made when the object is deleted.
@@ -48,7 +52,8 @@ type PluginSettings struct {
 // PluginSpec says which add-on goes to which cluster, and with what values.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.clusterName) && self.clusterName.size() > 0) ? (has(oldSelf.clusterName) && self.clusterName == oldSelf.clusterName) : (!has(oldSelf.clusterName) || oldSelf.clusterName.size() == 0)",message="clusterName is immutable"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.releaseNamespace) || oldSelf.releaseNamespace.size() == 0 || !has(self.releaseNamespace) || self.releaseNamespace == oldSelf.releaseNamespace",message="releaseNamespace is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.releaseNamespace) || oldSelf.releaseNamespace.size() == 0 || (has(self.releaseNamespace) && self.releaseNamespace == oldSelf.releaseNamespace)",message="releaseNamespace is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.releaseName) || oldSelf.releaseName.size() == 0 || has(self.releaseName)",message="releaseName is immutable"
 type PluginSpec struct {
 	PluginSettings `json:",inline"`
 

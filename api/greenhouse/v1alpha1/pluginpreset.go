@@ -14,6 +14,8 @@ const (
 	PluginDefinitionNotFound = "PluginDefinitionNotFound"
 	ClusterListEmpty         = "ClusterListEmpty"
 	AllPluginsReady          = "AllPluginsReady"
+	// RolloutHalted is present while the preset limits how many clusters take a change at once.
+	RolloutHalted = "RolloutHalted"
 )
 
 // PluginPresetSpec says which clusters get which Plugin.

@@ -1,0 +1,168 @@
+package charts
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	"go.yaml.in/yaml/v3"
+
+	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
+)
+
+const (
+	maxIndexBytes   = 50 << 20
+	maxArchiveBytes = 10 << 20
+)
+
+var errNoVersion = errors.New("the repository has no such chart or version")
+
+func newTransport() http.RoundTripper {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 30 * time.Second
+	transport.DialContext = (&net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
+		return checkAddress(address)
+	}}).DialContext
+	return transport
+}
+
+// checkAddress keeps a tenant's URL away from the node's metadata service.
+func checkAddress(address string) error {
+	if parsed, err := netip.ParseAddrPort(address); err != nil || parsed.Addr().Unmap().IsLinkLocalUnicast() {
+		return errors.New("link-local addresses are refused")
+	}
+	return nil
+}
+
+func (s *Store) fetch(ctx context.Context, ref greenhouse.HelmChartReference) ([]byte, error) {
+	repository, err := url.Parse(strings.TrimSpace(ref.Repository))
+	switch {
+	case err != nil || repository.Host == "":
+	case repository.Scheme == "oci":
+		return s.pull(ctx, repository.Host+strings.TrimSuffix(repository.Path, "/")+"/"+ref.Name, ref.Version)
+	case isHTTP(repository):
+		return s.fetchFromIndex(ctx, repository.JoinPath("index.yaml"), ref)
+	}
+	return nil, errors.New("the repository must be an https://, http:// or oci:// URL")
+}
+
+func isHTTP(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
+
+type indexEntry struct {
+	Version string   `yaml:"version"`
+	URLs    []string `yaml:"urls"`
+	Digest  string   `yaml:"digest"`
+}
+
+func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhouse.HelmChartReference) ([]byte, error) {
+	text, err := s.download(ctx, index, "index.yaml", maxIndexBytes)
+	if err != nil {
+		return nil, err
+	}
+	found, err := findInIndex(text, ref)
+	if err != nil {
+		return nil, err
+	}
+	address, err := index.Parse(found.URLs[0])
+	if err == nil && address.Scheme == "oci" {
+		path, _, _ := strings.Cut(address.Path, ":")
+		return s.pull(ctx, address.Host+path, found.Version)
+	}
+	if err != nil || !isHTTP(address) {
+		return nil, errors.New("the index must give the chart an https://, http:// or oci:// URL")
+	}
+	if address.RawQuery == "" && address.Host == index.Host {
+		address.RawQuery = index.RawQuery
+	}
+	archive, err := s.download(ctx, address, "the archive", maxArchiveBytes)
+	if want := strings.TrimPrefix(found.Digest, "sha256:"); err == nil && want != "" && !strings.EqualFold(want, fmt.Sprintf("%x", sha256.Sum256(archive))) {
+		return nil, errors.New("the archive does not have the digest that the index gives")
+	}
+	return archive, err
+}
+
+// parsing admits one index at a time, since a parsed one takes many times its size.
+var parsing sync.Mutex
+
+func findInIndex(text []byte, ref greenhouse.HelmChartReference) (indexEntry, error) {
+	parsing.Lock()
+	defer parsing.Unlock()
+	var index struct {
+		Entries map[string][]indexEntry `yaml:"entries"`
+	}
+	// The parser's message would show a tenant what some internal server answered.
+	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
+		return indexEntry{}, errors.New("index.yaml is not the index of a chart repository")
+	}
+	entries := slices.DeleteFunc(index.Entries[ref.Name], func(entry indexEntry) bool { return len(entry.URLs) == 0 })
+	versions := make([]string, len(entries))
+	for i, entry := range entries {
+		versions[i] = entry.Version
+	}
+	i, err := pickVersion(versions, ref.Version)
+	if err != nil {
+		return indexEntry{}, err
+	}
+	return entries[i], nil
+}
+
+// pickVersion returns the position of the version itself, or else of the highest one in its range.
+func pickVersion(versions []string, want string) (int, error) {
+	best := slices.Index(versions, want)
+	if best >= 0 {
+		return best, nil
+	}
+	for i, version := range versions {
+		if desired.InRange(version, want) && (best < 0 || semver.MustParse(version).GreaterThan(semver.MustParse(versions[best]))) {
+			best = i
+		}
+	}
+	if best < 0 {
+		return 0, errNoVersion
+	}
+	return best, nil
+}
+
+func (s *Store) download(ctx context.Context, address *url.URL, what string, limit int64) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	var response *http.Response
+	if err == nil {
+		response, err = s.client.Do(request)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("get %s: %w", what, withoutURL(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("get %s: the server answered %d %s", what, response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	data, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	if err != nil {
+		return nil, fmt.Errorf("get %s: %w", what, err)
+	}
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
+	}
+	return data, nil
+}
+
+// withoutURL drops the URL from an error, since it may be signed or hold a password.
+func withoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
