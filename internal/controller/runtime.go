@@ -58,7 +58,7 @@ func NewRuntime(config *rest.Config, options Options) (*Runtime, error) {
 	}
 	// The Lease must not queue behind the controllers' requests.
 	options.Manager.LeaderElectionConfig = rest.CopyConfig(config)
-	options.Manager.Scheme = scheme.Get()
+	options.Manager.Scheme = scheme.New()
 	options.Manager.Cache.DefaultNamespaces = namespaceConfigs(options.Namespaces)
 
 	var err error

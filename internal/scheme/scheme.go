@@ -13,10 +13,13 @@ import (
 )
 
 // Get returns the scheme of Kubernetes' own kinds and graft's. Callers must not add to it.
-var Get = sync.OnceValue(func() *runtime.Scheme {
+var Get = sync.OnceValue(New)
+
+// New returns a scheme like Get's, for a caller that adds to it, as a manager does.
+func New() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
 	utilruntime.Must(greenhouse.AddToScheme(scheme))
 	utilruntime.Must(shootgrafter.AddToScheme(scheme))
 	return scheme
-})
+}
