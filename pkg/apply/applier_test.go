@@ -365,3 +365,12 @@ func TestIfUnchangedRefusesAWriteFromAStaleRead(t *testing.T) {
 	f.must(err)
 	f.equal("2", f.value(first, "data", "a"))
 }
+
+func TestUpdatedAndAppliedTellAManagersTwoEntriesApart(t *testing.T) {
+	f := newFixture(t)
+	f.createAs("writer", f.configMap("data: {created: '1'}"))
+	applied := f.configMap("data: {applied: '2'}")
+	f.applyAs("writer", applied)
+	live, data := f.live(applied), apply.Field("data")
+	f.equal("[.data.created] [.data.applied]", fmt.Sprint(apply.Updated(live, "writer", data), apply.Applied(live, "writer", data)))
+}

@@ -60,10 +60,19 @@ func Manages(obj metav1.Object, manager string) bool {
 
 // Applied returns the innermost fields at or below a path that a manager owns through apply.
 func Applied(obj metav1.Object, manager string, under Path) []Path {
+	return ownedBy(obj, manager, metav1.ManagedFieldsOperationApply, under)
+}
+
+// Updated is Applied for the fields that a manager owns through a create, an update or a patch.
+func Updated(obj metav1.Object, manager string, under Path) []Path {
+	return ownedBy(obj, manager, metav1.ManagedFieldsOperationUpdate, under)
+}
+
+func ownedBy(obj metav1.Object, manager string, operation metav1.ManagedFieldsOperationType, under Path) []Path {
 	entries, _ := parseManagers(obj) // As in Owners.
 	var paths []Path
 	for _, entry := range entries {
-		if !entry.isApplyOf(manager) {
+		if entry.Manager != manager || entry.Operation != operation || entry.Subresource != "" {
 			continue
 		}
 		entry.fields.Leaves().Iterate(func(p fieldpath.Path) {
