@@ -17,12 +17,34 @@ import (
 type ownedKeys struct {
 	labels, annotations map[string]string
 	adopt               []apply.Adoption
+	// created are those that came with the Secret's creation, which an apply cannot remove before it has adopted them.
+	created []apply.Path
+}
+
+// adoptions returns what must be adopted for a Secret to have no owned key but the wanted ones.
+func (o ownedKeys) adoptions(labels, annotations map[string]string) []apply.Adoption {
+	dropped := func(path apply.Path) bool {
+		_, isLabel := keyAt(path, apply.Label, labels)
+		_, isAnnotation := keyAt(path, apply.Annotation, annotations)
+		return !isLabel && !isAnnotation
+	}
+	if !slices.ContainsFunc(o.created, dropped) {
+		return o.adopt
+	}
+	return append(o.adopt, apply.Adoption{Managers: []string{Manager}, Fields: o.created})
+}
+
+// keyAt returns the value that a path has in one of the two maps of keys.
+func keyAt(path apply.Path, pathOf func(string) apply.Path, keys map[string]string) (string, bool) {
+	value, found := keys[path.Name()]
+	return value, found && path.HasPrefix(pathOf(path.Name()))
 }
 
 func ownedKeysOf(secret *corev1.Secret) ownedKeys {
 	owned := ownedKeys{labels: map[string]string{}, annotations: map[string]string{}}
-	paths := apply.Applied(secret, Manager, apply.Field("metadata"))
-	if written := writtenByShootGrafter(secret); len(written) > 0 {
+	owned.created = keysUpdatedBy(secret, Manager)
+	paths := append(apply.Applied(secret, Manager, apply.Field("metadata")), owned.created...)
+	if written := keysUpdatedBy(secret, ownership.ManagerShootGrafter); len(written) > 0 {
 		owned.adopt = append(owned.adopt, apply.Adoption{Managers: []string{ownership.ManagerShootGrafter}, Fields: written})
 		paths = append(paths, written...)
 	}
@@ -31,41 +53,36 @@ func ownedKeysOf(secret *corev1.Secret) ownedKeys {
 		paths = append(paths, recorded...)
 	}
 	for _, path := range paths {
-		key := path.Name()
-		if value, found := secret.Labels[key]; found && path.HasPrefix(apply.Label(key)) {
-			owned.labels[key] = value
+		if value, found := keyAt(path, apply.Label, secret.Labels); found {
+			owned.labels[path.Name()] = value
 		}
-		if value, found := secret.Annotations[key]; found && path.HasPrefix(apply.Annotation(key)) {
-			owned.annotations[key] = value
+		if value, found := keyAt(path, apply.Annotation, secret.Annotations); found {
+			owned.annotations[path.Name()] = value
 		}
 	}
 	return owned
 }
 
-// writtenByShootGrafter returns the keys that managedFields give to shoot-grafter, apart from the hub's.
-func writtenByShootGrafter(secret *corev1.Secret) []apply.Path {
-	if !slices.ContainsFunc(secret.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == ownership.ManagerShootGrafter }) {
+// keysUpdatedBy returns the labels and annotations that a manager wrote other than by apply, apart from the hub's.
+func keysUpdatedBy(secret *corev1.Secret, manager string) []apply.Path {
+	if !hasWriter(secret, manager) {
 		return nil
 	}
-	// The type is left to it, like the maps themselves, so this entry outlives the adoption.
-	paths := []apply.Path{apply.Field("data", greenhouse.SecretKeyCA)}
-	for key := range secret.Labels {
-		paths = append(paths, apply.Label(key))
-	}
-	for key := range secret.Annotations {
-		if key != greenhouse.AnnotationTokenLastUpdated {
-			paths = append(paths, apply.Annotation(key))
-		}
-	}
-	return slices.DeleteFunc(paths, func(path apply.Path) bool {
-		return !slices.Contains(apply.Owners(secret, path), ownership.ManagerShootGrafter)
+	return slices.DeleteFunc(apply.Updated(secret, manager, apply.Field("metadata")), func(path apply.Path) bool {
+		_, isLabel := keyAt(path, apply.Label, secret.Labels)
+		_, isAnnotation := keyAt(path, apply.Annotation, secret.Annotations)
+		return (!isLabel && !isAnnotation) || path.Name() == greenhouse.AnnotationTokenLastUpdated
 	})
+}
+
+func hasWriter(secret *corev1.Secret, manager string) bool {
+	return slices.ContainsFunc(secret.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == manager })
 }
 
 // recordedByShootGrafter returns the keys that shoot-grafter's own lists name, on a Secret that graft has not
 // written yet. The lists also hold where it ran under another name, or a restore has replaced managedFields.
 func recordedByShootGrafter(secret *corev1.Secret) []apply.Path {
-	if !apply.Exists(secret) || apply.Manages(secret, Manager) {
+	if !apply.Exists(secret) || slices.Contains(apply.Owners(secret, apply.Annotation(shootgrafter.AnnotationShoot)), Manager) {
 		return nil
 	}
 	var paths []apply.Path

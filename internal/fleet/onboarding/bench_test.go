@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -34,7 +33,7 @@ func (f *fixture) concurrently(n int, do func(int) error) {
 func (f *fixture) watchSecrets() watch.Interface {
 	// A busy server drops watchers that lag.
 	stream, err := watchtools.NewRetryWatcherWithContext(f.Context(), f.secret("garden").ResourceVersion,
-		cache.NewListWatchFromClient(f.hubServer.Client.CoreV1().RESTClient(), "secrets", f.org, fields.Everything()))
+		&cache.ListWatch{WatchFuncWithContext: f.hubServer.Client.CoreV1().Secrets(f.org).Watch})
 	f.must(err)
 	f.Cleanup(stream.Stop)
 	return stream

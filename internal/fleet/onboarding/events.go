@@ -8,12 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -63,7 +61,7 @@ const (
 type recorder struct {
 	applier  *apply.Applier
 	instance string
-	budgets  *cache.Expiring
+	singles  allowance
 	wake     chan struct{}
 
 	mu      sync.Mutex // Guards pending.
@@ -83,7 +81,7 @@ type occurrence struct {
 
 func newRecorder(applier *apply.Applier) *recorder {
 	host, _ := os.Hostname() // Any name will do.
-	return &recorder{applier: applier, instance: shorten(cmp.Or(host, Manager), 128), budgets: cache.NewExpiring(), wake: make(chan struct{}, 1)}
+	return &recorder{applier: applier, instance: shorten(cmp.Or(host, Manager), 128), singles: newAllowance(singleEventBurst, singleEventInterval), wake: make(chan struct{}, 1)}
 }
 
 func (r *recorder) add(in *instruction, reason string, shoot types.NamespacedName, detail string) {
@@ -133,7 +131,7 @@ func (r *recorder) flush(ctx context.Context) (crowded bool) {
 	r.pending = nil
 	r.mu.Unlock()
 	for about, occurrences := range pending {
-		if !r.budget(about).AllowN(time.Now(), len(occurrences)) && len(occurrences) > 1 {
+		if !r.singles.of(about).AllowN(time.Now(), len(occurrences)) && len(occurrences) > 1 {
 			crowded = true
 			for _, note := range sharedNotes(occurrences) {
 				r.write(ctx, about, note, nil)
@@ -146,16 +144,6 @@ func (r *recorder) flush(ctx context.Context) (crowded bool) {
 		}
 	}
 	return crowded
-}
-
-func (r *recorder) budget(about topic) *rate.Limiter {
-	found, _ := r.budgets.Get(about)
-	limiter, _ := found.(*rate.Limiter)
-	if limiter == nil {
-		limiter = rate.NewLimiter(rate.Every(singleEventInterval), singleEventBurst)
-	}
-	r.budgets.Set(about, limiter, singleEventBurst*singleEventInterval)
-	return limiter
 }
 
 // sharedNotes names each Shoot in as few notes as hold them.

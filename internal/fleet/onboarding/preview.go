@@ -188,10 +188,13 @@ func (p *ShootPreview) fill(live *corev1.Secret, d decision) (err error) {
 	case p.Change.Action == apply.Created:
 		p.Action = Onboard
 	case !needsWrite(p.Change):
-		p.Change.Action, p.Change.Fields = apply.Unchanged, nil
+		p.Change.Action = apply.Unchanged
 	case p.Action == Unchanged:
 		p.Action = Update
 	}
+	// What only passes between graft's own two entries in managedFields is no news to a reader.
+	p.Change.Fields = slices.DeleteFunc(p.Change.Fields, isOwnClaim)
+	p.Change.Adopted = p.Change.Adopted && slices.ContainsFunc(d.secret.adopt, func(a apply.Adoption) bool { return !slices.Contains(a.Managers, Manager) })
 	if d.tasks.trust != "" {
 		p.Steps = append(p.Steps, "update the Shoot's issuers, and have Gardener reconcile it")
 	}

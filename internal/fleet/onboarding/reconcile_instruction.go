@@ -25,8 +25,6 @@ import (
 )
 
 const (
-	// raceDelay lets the cache see the write that won.
-	raceDelay = 20 * time.Millisecond
 	// statusDelay, and statusDelayPerShoot for each entry, lie between two writes of a status.
 	statusDelay         = 100 * time.Millisecond
 	statusDelayPerShoot = time.Millisecond
@@ -50,8 +48,9 @@ func (r *onboarder) reconcileInstruction(ctx context.Context, request reconcile.
 		result.RequeueAfter, err = r.converge(ctx, ci)
 	}
 	if isRace(err) {
-		return reconcile.Result{RequeueAfter: raceDelay}, nil
+		return reconcile.Result{RequeueAfter: r.races.When(target{Instruction: request.NamespacedName})}, nil
 	}
+	r.races.Forget(target{Instruction: request.NamespacedName})
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -103,15 +102,15 @@ func (r *onboarder) converge(ctx context.Context, ci *shootgrafter.CareInstructi
 		t.swept = sweptFor{}
 	}
 
+	if wait := time.Until(t.nextStatus); wait > 0 {
+		return wait, nil
+	}
 	outcomes, complete, tried := t.outcomes()
 	if t.rechecking && tried && view.readable() {
 		if _, err := r.applier.Edit(ctx, ci, func() { delete(ci.Annotations, shootgrafter.AnnotationReconcile) }); err != nil {
 			return 0, err
 		}
 		t.rechecking = false
-	}
-	if wait := time.Until(t.nextStatus); wait > 0 {
-		return wait, nil
 	}
 	if !complete || !view.readable() {
 		outcomes = nil

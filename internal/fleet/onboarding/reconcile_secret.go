@@ -36,8 +36,9 @@ func (r *onboarder) reconcileSecret(ctx context.Context, key target) (reconcile.
 		err = r.writeSecret(ctx, p.in, p.seen.secret, d)
 	}
 	if isRace(err) {
-		return reconcile.Result{RequeueAfter: raceDelay}, nil
+		return reconcile.Result{RequeueAfter: r.races.When(key)}, nil
 	}
+	r.races.Forget(key)
 	var result reconcile.Result
 	var settled string
 	if err != nil {
@@ -68,6 +69,17 @@ func (r *onboarder) observe(ctx context.Context, in *instruction, o *observation
 // writeSecret leaves the server's answer in live.
 func (r *onboarder) writeSecret(ctx context.Context, in *instruction, live *corev1.Secret, d decision) error {
 	shoot, intent := d.verdicts[0].shoot, d.secret.intent()
+	if !apply.Exists(live) {
+		// A creation costs the server far less than an apply, and it is what a large fleet's first pass waits for.
+		d.secret.object().DeepCopyInto(live)
+		return r.creations.braked("Secret "+in.Namespace+"/"+live.Name, string(d.tasks.shoot.UID), func() error {
+			change, err := r.applier.Create(ctx, live)
+			if err == nil {
+				r.events.add(in, reasonSecretCreated, shoot, change.String())
+			}
+			return err
+		})
+	}
 	if d.secret.moves(live) {
 		// An apply cannot remove the hub's key, and the two changes must not be seen apart.
 		if _, err := r.applier.Edit(ctx, live, func() { d.secret.move(live) }); err != nil {
@@ -75,27 +87,23 @@ func (r *onboarder) writeSecret(ctx context.Context, in *instruction, live *core
 		}
 		r.events.add(in, reasonSecretUpdated, shoot, "Secret "+live.Name+" has the new address of the API server")
 	}
-	if apply.Exists(live) {
-		if change, err := r.applier.Plan(live, intent); err != nil || !needsWrite(change) {
-			return err
-		}
+	if change, err := r.applier.Plan(live, intent); err != nil || !needsWrite(change) {
+		return err
 	}
 	change, err := r.applier.Apply(ctx, live, intent)
-	switch {
-	case err != nil:
-	case change.Action == apply.Created:
-		r.events.add(in, reasonSecretCreated, shoot, change.String())
-	case slices.ContainsFunc(change.Fields, isNews):
+	if err == nil && slices.ContainsFunc(change.Fields, isNews) {
 		r.events.add(in, reasonSecretUpdated, shoot, change.String())
 	}
 	return err
 }
 
-// needsWrite is false if all that is left is to claim what a move wrote, which the next change does anyway.
+// needsWrite is false if all that is left is to claim what a creation or a move wrote, which the next change does anyway.
 func needsWrite(change apply.Change) bool {
-	return change.Adopted || slices.ContainsFunc(change.Fields, func(field apply.FieldChange) bool {
-		return field.Op != apply.OpClaim || !slices.Contains(field.Owners, Manager)
-	})
+	return change.Adopted || slices.ContainsFunc(change.Fields, func(field apply.FieldChange) bool { return !isOwnClaim(field) })
+}
+
+func isOwnClaim(field apply.FieldChange) bool {
+	return field.Op == apply.OpClaim && slices.Contains(field.Owners, Manager)
 }
 
 // isNews is false for the record of tasks, which have events of their own.

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
@@ -34,13 +33,18 @@ type wantedSecret struct {
 	adopt               []apply.Adoption
 }
 
-func (w *wantedSecret) intent() apply.Intent {
-	secret := corev1ac.Secret(w.name, w.namespace).WithType(greenhouse.SecretTypeOIDC).WithLabels(w.labels).WithAnnotations(w.annotations)
+func (w *wantedSecret) object() *corev1.Secret {
+	secret := &corev1.Secret{Type: greenhouse.SecretTypeOIDC}
+	secret.Namespace, secret.Name, secret.Labels, secret.Annotations = w.namespace, w.name, w.labels, w.annotations
 	if len(w.ca) > 0 {
-		secret.WithData(map[string][]byte{greenhouse.SecretKeyCA: w.ca})
+		secret.Data = map[string][]byte{greenhouse.SecretKeyCA: w.ca}
 	}
+	return secret
+}
+
+func (w *wantedSecret) intent() apply.Intent {
 	// The live Secret's label says whose it is, so a write must not undo a relabelling that it has not seen.
-	return apply.Intent{Object: secret, Force: true, Adopt: w.adopt, IfUnchanged: true}
+	return apply.Intent{Object: w.object(), Force: true, Adopt: w.adopt, IfUnchanged: true}
 }
 
 // recordedIn reports whether a live Secret already has the records, which must precede what they describe.
@@ -74,10 +78,13 @@ func encodeCA(bundle string) []byte { return base64.StdEncoding.AppendEncode(nil
 // wantSecret computes the Secret of a Shoot. One that is not selected keeps its keys, and follows the address and CA.
 func (in *instruction) wantSecret(o observation, c *candidate, record access) *wantedSecret {
 	live, owned := o.secret, ownedKeysOf(o.secret)
-	w := &wantedSecret{namespace: in.Namespace, name: o.name, labels: map[string]string{}, annotations: map[string]string{}, adopt: owned.adopt}
+	w := &wantedSecret{namespace: in.Namespace, name: o.name, labels: map[string]string{}, annotations: map[string]string{}}
 	if !c.selected || len(in.keyProblems) > 0 {
 		maps.Copy(w.labels, owned.labels)
 		maps.Copy(w.annotations, owned.annotations)
+	}
+	if _, configured := in.spec.AdditionalLabels[meta.LabelShard]; !configured && (c.selected || !slices.Contains(in.spec.PropagateLabels, meta.LabelShard)) {
+		setOrDelete(w.labels, meta.LabelShard, in.shard)
 	}
 	if c.selected {
 		in.addConfiguredKeys(w, c.shoot, live, owned)
@@ -103,6 +110,7 @@ func (in *instruction) wantSecret(o observation, c *candidate, record access) *w
 	if c.shoot.Workerless {
 		w.annotations[greenhouse.AnnotationWorkerless] = "true"
 	}
+	w.adopt = owned.adoptions(w.labels, w.annotations)
 	return w
 }
 
@@ -122,9 +130,6 @@ func (in *instruction) addConfiguredKeys(w *wantedSecret, shoot *gardener.Shoot,
 	managedList := propagation.Split(w.annotations[shootgrafter.AnnotationManagedKeys])
 
 	labels, annotations := in.keysFrom(shoot)
-	if in.shard != "" {
-		w.labels[meta.LabelShard] = in.shard
-	}
 	maps.Copy(w.labels, in.spec.AdditionalLabels)
 	maps.Copy(w.labels, labels)
 	for key, value := range in.spec.AdditionalAnnotations {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
@@ -229,4 +230,14 @@ func TestEveryShootThatCannotBeOnboardedIsListedWithItsCause(t *testing.T) {
 	for _, shoot := range []*garden.Shoot{noAddress, noCA, emptyCA} {
 		f.secret(shoot.Name, hasCA(shoot.CA))
 	}
+}
+
+func TestWriterThatKeepsDeletingASecretIsBrakedAndReported(t *testing.T) {
+	f := newFixture(t)
+	f.shoot("web", garden.ShootOptions{})
+	f.run(spec{})
+	f.await("ci", func(ci *shootgrafter.CareInstruction) error {
+		f.must(client.IgnoreNotFound(f.hub.Delete(f.Context(), &corev1.Secret{ObjectMeta: f.named("web")})))
+		return contains(fmt.Sprint(ci.Status.Shoots), "another writer keeps changing Secret")
+	})
 }

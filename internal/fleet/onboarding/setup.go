@@ -55,8 +55,12 @@ type onboarder struct {
 	watches  *gardener.Watches
 	events   *recorder
 	queues   queues
-	// adminKubeconfigs holds those of failed attempts, and repeats the brakes of writes to a garden.
-	adminKubeconfigs, repeats *utilcache.Expiring
+	// adminKubeconfigs holds those of failed attempts.
+	adminKubeconfigs *utilcache.Expiring
+	// A write to the garden is repeated less often than a Secret's creation, since it costs a Shoot a reconcile.
+	gardenWrites, creations allowance
+	// races spaces out the passes that follow a lost write, in case the cache is slow to show the one that won.
+	races workqueue.TypedRateLimiter[target]
 
 	mu sync.RWMutex // Guards the two below.
 	// trackers are by namespace, then by name.
@@ -84,7 +88,8 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) error {
 		rt: rt, pool: options.Pool, applier: apply.New(rt.Client, Manager), secrets: secrets,
 		clusters: rt.Optional(&greenhouse.Cluster{}), watches: gardener.NewWatches(options.Pool),
 		events: newRecorder(apply.New(rt.Manager.GetClient(), Manager)), trackers: map[string]map[string]*tracker{},
-		adminKubeconfigs: utilcache.NewExpiring(), repeats: utilcache.NewExpiring(),
+		adminKubeconfigs: utilcache.NewExpiring(), gardenWrites: newAllowance(5, time.Minute), creations: newAllowance(10, 10*time.Second),
+		races: workqueue.NewTypedItemExponentialFailureRateLimiter[target](10*time.Millisecond, 10*time.Second),
 	}
 	instructionOptions, secretOptions := controller.ControllerOptions(instructionWorkers), ctrl.TypedOptions[target]{
 		MaxConcurrentReconciles: rt.Concurrency,

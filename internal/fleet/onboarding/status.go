@@ -73,7 +73,7 @@ func rowsOf(name string, o outcome) []row {
 			r.Name = v.shoot.String()
 		}
 		switch {
-		case v.standing == excluded:
+		case v.standing == excluded, v.standing == gone && len(o.faults) == 0:
 			r.Status = shootgrafter.ShootExcluded
 		case v.standing == served && o.ready:
 			r.Status = shootgrafter.ShootOnboarded

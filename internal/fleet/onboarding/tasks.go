@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,12 +13,6 @@ import (
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
 	"github.com/graft-fleet/graft/pkg/apply"
-)
-
-// A write to the garden may be repeated this often in a row, and then once per interval.
-const (
-	repeatBurst    = 5
-	repeatInterval = time.Minute
 )
 
 // job is one attempt at the tasks of a name.
@@ -129,25 +121,6 @@ func (j *job) readShoot(ctx context.Context) (*gardener.Shoot, error) {
 		return nil, fmt.Errorf("read the Shoot: %w", err)
 	}
 	return shoot, nil
-}
-
-// braked runs a write to the garden, unless the same one keeps being undone. Each costs a Shoot a reconcile.
-func (j *job) braked(object, content string, write func() error) error {
-	key := [...]string{j.tasks.project.Garden(), object, content}
-	found, _ := j.repeats.Get(key)
-	limiter, _ := found.(*rate.Limiter)
-	if limiter == nil {
-		limiter = rate.NewLimiter(rate.Every(repeatInterval), repeatBurst)
-	}
-	if limiter.Tokens() < 1 {
-		return fmt.Errorf("another writer keeps changing %s back, so writes are slowed; stop one of the two", object)
-	}
-	err := write()
-	if err == nil {
-		limiter.Allow()
-		j.repeats.Set(key, limiter, repeatBurst*repeatInterval)
-	}
-	return err
 }
 
 // offboard deletes the Secret and the Cluster of a Shoot, on the garden's word that it is gone.

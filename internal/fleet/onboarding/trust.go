@@ -137,7 +137,7 @@ func (j *job) writeIssuers(ctx context.Context, name string) (_ *corev1.ConfigMa
 			setOrDelete(configMap.Annotations, shootgrafter.AnnotationIssuersRevision, configMap.ResourceVersion)
 		}
 	}
-	err = j.braked("ConfigMap "+project.Namespace+"/"+name, merged.Text, func() (err error) {
+	err = j.gardenWrites.braked("ConfigMap "+project.Namespace+"/"+name, project.Garden()+merged.Text, func() (err error) {
 		if apply.Exists(configMap) {
 			_, err = j.garden().Edit(ctx, configMap, edit)
 			return err
@@ -155,7 +155,7 @@ func (j *job) writeIssuers(ctx context.Context, name string) (_ *corev1.ConfigMa
 func (j *job) rollOut(ctx context.Context, shoot *gardener.Shoot, configMap *corev1.ConfigMap, point bool) error {
 	revision := configMap.Annotations[shootgrafter.AnnotationIssuersRevision]
 	object := shoot.Patchable()
-	err := j.braked("Shoot "+shoot.Key().String(), revision, func() error {
+	err := j.gardenWrites.braked("Shoot "+shoot.Key().String(), string(shoot.UID)+revision, func() error {
 		_, err := j.garden().Edit(ctx, object, func() {
 			if revision != "" {
 				annotate(object, shootgrafter.AnnotationIssuersRevision, revision)

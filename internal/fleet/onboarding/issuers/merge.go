@@ -82,7 +82,7 @@ func Merge(doc Document, want []Issuer, writer Writer) (Document, error) {
 	}
 	m.dropUnwanted(want)
 
-	if len(m.set)+len(m.remove) > 0 || (text != doc.Text && len(want) == 0) {
+	if len(m.set)+len(m.remove) > 0 {
 		if doc.Text, err = m.rewrite(text); err != nil {
 			return doc, err
 		}
