@@ -14,6 +14,7 @@ import (
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding"
+	"github.com/graft-fleet/graft/internal/fleet/plugin"
 )
 
 // part is one name in --controllers.
@@ -38,6 +39,14 @@ var parts = []part{
 		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
 			s.clusters.Pool = s.pool
 			return cluster.Setup(ctx, rt, s.clusters)
+		},
+	},
+	{
+		name:   "plugins",
+		serves: resources(greenhouse.GroupVersion, "plugins", "pluginpresets", "plugindefinitions", "clusterplugindefinitions"),
+		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
+			s.plugins.Pool = s.pool
+			return plugin.Setup(ctx, rt, s.plugins)
 		},
 	},
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
+	"github.com/graft-fleet/graft/internal/fleet/plugin"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
 )
 
@@ -33,6 +34,7 @@ type settings struct {
 
 	policy   remote.Policy
 	clusters cluster.Options
+	plugins  plugin.Options
 	// pool is built from policy, and shared by the fleet's controllers.
 	pool *remote.Pool
 }
@@ -60,6 +62,9 @@ func (s *settings) bind(cmd *cobra.Command) {
 	flags.DurationVar(&s.clusters.DeletionGrace, "cluster-deletion-grace", cluster.DefaultDeletionGrace, "clusters: how long a deleted Cluster may be unreachable before its releases are left behind")
 	flags.Duration("remote-cluster-bearer-token-validity", 0, "")
 	cobra.CheckErr(flags.MarkDeprecated("remote-cluster-bearer-token-validity", "it has no effect; set spec.kubeConfig.maxTokenValidity on the Cluster"))
+
+	flags.StringVar(&s.plugins.DNSDomain, "dns-domain", "", "plugins: the domain of exposed services, and the Helm value global.greenhouse.baseDomain")
+	flags.BoolVar(&s.plugins.AllowHubPlugins, "allow-hub-plugins", false, "plugins: let Plugins without a clusterName install into the hub, with the operator's rights")
 
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	s.logging.BindFlags(logFlags)
