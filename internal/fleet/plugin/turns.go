@@ -10,7 +10,7 @@ import (
 
 const (
 	// turnsPerCluster keeps a silent cluster with many Plugins from taking all turns.
-	turnsPerCluster = 4
+	turnsPerCluster = 8
 	// longestTurn frees the turn of a chart that takes very long to render.
 	longestTurn = 30 * time.Second
 )

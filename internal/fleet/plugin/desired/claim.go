@@ -3,8 +3,10 @@ package desired
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -31,7 +33,7 @@ func OriginOf(plugin *greenhouse.Plugin) client.ObjectKey {
 
 // Origin returns the Plugin or HelmRelease that made the latest revision. It is empty if the manifest does not say.
 func (h History) Origin() client.ObjectKey {
-	if last := h.Last(); last != nil && last.Info.Status != StatusUninstalled {
+	if last := h.Last(); last != nil {
 		if objects, _ := last.Objects(); len(objects) > 0 {
 			labels := objects[0].GetLabels()
 			return client.ObjectKey{Namespace: labels[ownership.FluxReleaseNamespaceLabel], Name: labels[ownership.FluxReleaseNameLabel]}
@@ -60,8 +62,16 @@ func (c Claim) Check(ctx context.Context, history History) error {
 	rank := func(plugin *greenhouse.Plugin) int {
 		return slices.Index([]bool{HasDeployed(plugin) && OriginOf(plugin) == origin, HasDeployed(plugin), OriginOf(plugin) == origin, true}, true)
 	}
+	// A Plugin that a preview proposes is the youngest.
+	now := time.Now()
+	created := func(plugin *greenhouse.Plugin) time.Time {
+		if plugin.CreationTimestamp.IsZero() {
+			return now
+		}
+		return plugin.CreationTimestamp.Time
+	}
 	first := slices.MinFunc(append(slices.Clip(c.Rivals), c.Plugin), func(a, b *greenhouse.Plugin) int {
-		return cmp.Or(rank(a)-rank(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(rank(a)-rank(b), created(a).Compare(created(b)), cmp.Compare(a.Name, b.Name))
 	})
 	if first != c.Plugin {
 		return c.conflict(fmt.Sprintf("Plugin %q", first.Name))
@@ -75,6 +85,18 @@ func (c Claim) Check(ctx context.Context, history History) error {
 		}
 	}
 	return c.checkOtherCluster(ctx, origin)
+}
+
+// MayUninstall reports whether there is a release that the Plugin made or adopted, and that is no other's now.
+func (c Claim) MayUninstall(ctx context.Context, history History) (bool, error) {
+	if len(history) == 0 || (!HasDeployed(c.Plugin) && history.Origin() != OriginOf(c.Plugin)) {
+		return false, nil
+	}
+	err := c.Check(ctx, history)
+	if _, others := errors.AsType[*Obstacle](err); others {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // checkOtherCluster finds an owner that reaches the same API server through another Cluster object.

@@ -67,7 +67,7 @@ func (t *Target) exposeService(obj *unstructured.Unstructured, entry *greenhouse
 	if t.Cluster == nil {
 		return "", errors.New("the service proxy reaches managed clusters only")
 	}
-	if t.Values.isPartOf(service.Name) {
+	if t.comesFromSecret(service.Name) {
 		return "", errors.New("its name comes from a Secret")
 	}
 	named := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
@@ -91,7 +91,7 @@ func (t *Target) exposeIngress(obj *unstructured.Unstructured, entry *greenhouse
 	if host == "" || !slices.ContainsFunc(ingress.Spec.Rules, func(rule networkingv1.IngressRule) bool { return rule.Host == host }) {
 		return "", fmt.Errorf("set the annotation %s to the host of one of its rules", greenhouse.AnnotationExposedHost)
 	}
-	if t.Values.isPartOf(host) {
+	if t.comesFromSecret(host) {
 		return "", errors.New("its host comes from a Secret")
 	}
 	entry.Type = "ingress"
@@ -104,9 +104,13 @@ func (t *Target) exposeIngress(obj *unstructured.Unstructured, entry *greenhouse
 	return "http://" + host, nil
 }
 
-// isPartOf reports whether a secret makes up whole labels of a DNS name.
-func (v *Values) isPartOf(name string) bool {
-	return slices.ContainsFunc(v.secrets(), func(each option) bool {
-		return strings.Contains("."+name+".", "."+strings.TrimSpace(*each.secret)+".")
+// comesFromSecret reports whether a secret makes up whole labels of a DNS name. One that the Plugin also
+// has in the open, such as a user name that is the chart's name, does not count.
+func (t *Target) comesFromSecret(name string) bool {
+	spec := t.Plugin.Spec
+	return slices.ContainsFunc(t.Values.secrets(), func(each option) bool {
+		text := strings.TrimSpace(*each.secret)
+		return strings.Contains("."+name+".", "."+text+".") &&
+			!strings.Contains(fmt.Sprintln(t.Chart().Name, spec.ReleaseName, spec.ReleaseNamespace, t.Values.WithoutSecrets()), text)
 	})
 }

@@ -22,14 +22,17 @@ import (
 const (
 	featureFlags = "greenhouse-feature-flags"
 	// maxExpressionCost is per placeholder and cluster, in CEL's units of about one operation.
-	maxExpressionCost  = 100_000
-	maxExpressionBytes = 256 << 10
+	maxExpressionCost    = 10_000
+	maxPlaceholderLength = 4096
+	maxExpressionBytes   = 256 << 10
 )
 
 var (
 	placeholder = regexp.MustCompile(`\$\{([^}]+)\}`)
-	celEnv      = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("global", cel.DynType), ext.Strings()) })
-	errTooLong  = fmt.Errorf("the result is longer than %d KiB", maxExpressionBytes>>10)
+	celEnv      = sync.OnceValues(func() (*cel.Env, error) {
+		return cel.NewEnv(cel.Variable("global", cel.DynType), ext.Strings(), cel.ParserExpressionSizeLimit(maxPlaceholderLength))
+	})
+	errTooLong = fmt.Errorf("the result is longer than %d KiB", maxExpressionBytes>>10)
 )
 
 // checkExpressionsEnabled follows Greenhouse's feature flags. Where there are none, expressions are on.

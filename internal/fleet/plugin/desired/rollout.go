@@ -58,11 +58,13 @@ func PresetOf(ctx context.Context, hub client.Reader, plugin *greenhouse.Plugin)
 
 func (t *Target) awaitRollout(ctx context.Context, hub client.Reader) error {
 	preset, err := PresetOf(ctx, hub, t.Plugin)
-	if preset == nil || !IsStaged(preset) || t.Definition == nil {
+	admitted := t.Plugin.Annotations[meta.AnnotationAdmittedChange]
+	// When a preset stops staging, its Plugins wait until it has brought their specs up to date.
+	if preset == nil || (!IsStaged(preset) && admitted == "") || t.Definition == nil {
 		return err
 	}
 	id, err := changeID(ctx, hub, t.Plugin, t.Definition)
-	if err == nil && id == t.Plugin.Annotations[meta.AnnotationAdmittedChange] {
+	if err == nil && id == admitted {
 		t.Change = id
 	} else {
 		t.Hold = obstacle(ReasonRolloutPending, "waiting for its turn in the rollout of preset %q", preset.Name)

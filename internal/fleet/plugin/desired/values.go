@@ -43,7 +43,7 @@ func newValues(options []option) (*Values, error) {
 			}
 		}
 	}
-	return v, nil
+	return v, v.checkRecursion()
 }
 
 func (v *Values) add(each option, explicit map[string]any) error {

@@ -23,9 +23,10 @@ import (
 // parallelRequests bounds one release's requests to its cluster.
 const parallelRequests = 8
 
+func init() { kube.ManagedFieldsManager = ownership.ManagerHelmController }
+
 // helmWriter is Helm's own code for writing one object, which needs no connection of its own.
 var helmWriter = sync.OnceValue(func() *kube.Client {
-	kube.ManagedFieldsManager = ownership.ManagerHelmController
 	writer := &kube.Client{}
 	writer.SetLogger(slog.DiscardHandler)
 	return writer

@@ -66,14 +66,12 @@ func (j *Job) Sync(ctx context.Context) Outcome { return j.visit(ctx, (*session)
 func (j *Job) Uninstall(ctx context.Context) Outcome {
 	return j.visit(ctx, func(s *session) error {
 		err := s.readHistory(false)
-		if err == nil && len(s.history) > 0 {
-			err = j.Claim.Check(ctx, s.history)
-			plugin := j.Target.Plugin
-			if _, others := errors.AsType[*desired.Obstacle](err); others {
-				err = nil
-			} else if err == nil && (desired.HasDeployed(plugin) || s.history.Origin() == desired.OriginOf(plugin)) {
-				err = s.uninstall()
-			}
+		mine := false
+		if err == nil {
+			mine, err = j.Claim.MayUninstall(ctx, s.history)
+		}
+		if mine {
+			err = s.uninstall()
 		}
 		if s.outcome.Current = err == nil; err != nil {
 			s.fail("HelmUninstallFailed", s.publish(err.Error()))
