@@ -105,6 +105,7 @@ func TestBindingIsCreatedReplacedAndDeletedWithItsLastSubject(t *testing.T) {
 	f := newFixture(t)
 	server := f.fleet.Server(t, "second")
 	bindings := server.Client.RbacV1().ClusterRoleBindings()
+	f.must(client.IgnoreNotFound(bindings.Delete(f.Context(), bindingName, metav1.DeleteOptions{})))
 	f.shoot("web", garden.ShootOptions{Server: server})
 	f.run(spec{EnableRBAC: new(true)})
 	f.secret("web", isBound)

@@ -3,6 +3,7 @@ package onboarding_test
 import (
 	"context"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,13 @@ import (
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
-func TestMain(m *testing.M) { sandboxtest.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so the number of cores is too low a default. The command line still wins.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	sandboxtest.Main(m)
+}
 
 type (
 	kv   = map[string]string
@@ -60,6 +67,8 @@ type fixture struct {
 	project     *garden.Project
 	shard       string
 	stop        func()
+	// since keeps an earlier run of the same test out of the audit log.
+	since time.Time
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -77,7 +86,7 @@ func newOrganizationIn(t testing.TB, hub *sandbox.ControlPlane) *fixture {
 	fleet := sandboxtest.Fleet(t)
 	f := &fixture{
 		TB: t, fleet: fleet, hubServer: hub, hub: controllertest.Client(t, hub.Config), garden: controllertest.Client(t, fleet.Garden.Config),
-		org: sandboxtest.Namespace(t, hub), project: fleet.Project(t),
+		org: sandboxtest.Namespace(t, hub), project: fleet.Project(t), since: time.Now(),
 	}
 	f.setCredential("garden", f.project.Admin.Kubeconfig)
 	return f
@@ -357,7 +366,9 @@ func (f *fixture) requests(server *sandbox.ControlPlane, keep func(sandbox.Reque
 	f.Helper()
 	all, err := server.Requests()
 	f.must(err)
-	return slices.DeleteFunc(slices.Clone(all), func(r sandbox.Request) bool { return r.UserAgent != controllertest.UserAgent(f) || !keep(r) })
+	return slices.DeleteFunc(slices.Clone(all), func(r sandbox.Request) bool {
+		return r.UserAgent != controllertest.UserAgent(f) || r.Time.Before(f.since) || !keep(r)
+	})
 }
 
 // writes returns all that the operator has sent to the hub and the garden. Nothing reaches a Shoot without one of them.
