@@ -4,10 +4,10 @@ onboarding:
   rules:
   - {apiGroups: [shoot-grafter.cloudoperators.dev], resources: [careinstructions], verbs: [get, list, watch, patch]}
   - {apiGroups: [shoot-grafter.cloudoperators.dev], resources: [careinstructions/status], verbs: [patch]}
-  - {apiGroups: [greenhouse.sap], resources: [clusters], verbs: [get, list, watch, patch]}
+  - {apiGroups: [greenhouse.sap], resources: [clusters], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, patch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   alerts:
   - alert: GraftShootNotOnboarded
     expr: shoot_grafter_shoot_onboarded == 0
