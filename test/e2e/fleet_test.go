@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -32,7 +33,7 @@ func TestFleet(t *testing.T) {
 	var operator *sandbox.Process
 	t.Cleanup(func() {
 		if log, _ := os.ReadFile(filepath.Join(w.Dir, demo.OperatorLog)); t.Failed() {
-			t.Logf("the operator's log:\n%s", log)
+			t.Logf("the operator's errors:\n%s", regexp.MustCompile(`(?m)^{"level":"info".*\n`).ReplaceAll(log, nil))
 		}
 		if operator != nil {
 			_ = operator.Kill()
@@ -59,6 +60,7 @@ func TestFleet(t *testing.T) {
 	step("a restart writes nothing", func(w world) { operator = restartWritesNothing(w, operator) })
 	step("status says why in words", statusSaysWhy)
 	step("kubectl accepts the merged kubeconfig", kubectlAcceptsTheKubeconfig)
+	step("preview shows what a file would do", previewShowsWhatAFileWouldDo)
 	step("bad input names the field and stops nothing else", badInputNamesTheField)
 	step("a second replica takes over", func(w world) { operator = secondReplicaTakesOver(w, operator) })
 	step("two shards split the fleet", shardsSplitTheFleet)

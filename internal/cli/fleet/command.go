@@ -31,7 +31,7 @@ func NewCommand() *cobra.Command {
 	}
 	s := &scope{flags: console.NewConnection(cmd)}
 	cmd.PersistentFlags().BoolVarP(&s.all, "all-namespaces", "A", false, "Look at every organization")
-	cmd.AddCommand(newStatusCommand(s), newKubeconfigCommand(s))
+	cmd.AddCommand(newStatusCommand(s), newPreviewCommand(s), newKubeconfigCommand(s))
 	return cmd
 }
 

@@ -195,4 +195,4 @@ func presetProblems(objects *Objects) []Problem {
 	return problems
 }
 
-var presetAlarms = []string{greenhouse.PluginDefinitionNotFound, greenhouse.PluginFailed, greenhouse.PluginSkipped, greenhouse.ClusterListEmpty}
+var presetAlarms = []string{greenhouse.RolloutHalted, greenhouse.PluginDefinitionNotFound, greenhouse.PluginFailed, greenhouse.PluginSkipped, greenhouse.ClusterListEmpty}

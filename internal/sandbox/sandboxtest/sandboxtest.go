@@ -14,8 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/graft-fleet/graft/internal/sandbox"
 )
@@ -33,6 +35,9 @@ var state struct {
 
 // Main runs the tests, stops everything that they started through this package, and exits.
 func Main(m *testing.M) {
+	if os.Getenv("GRAFT_TEST_LOG") == "" {
+		log.SetLogger(logr.Discard())
+	}
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "sandboxtest:", err)
