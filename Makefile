@@ -1,7 +1,7 @@
 GO ?= go
 BIN := $(CURDIR)/bin
 
-.PHONY: build test demo lint generate check-generated
+.PHONY: build test demo bench lint generate check-generated
 
 build:
 	$(GO) build -o $(BIN)/ ./cmd/...
@@ -11,6 +11,9 @@ test: build
 
 demo: build
 	$(BIN)/graft-sandbox demo
+
+bench: build
+	$(GO) run ./bench --bin $(BIN) $(BENCHFLAGS)
 
 lint: check-generated
 	$(GO) vet ./...

@@ -153,3 +153,6 @@ func Poll(ctx context.Context, check func(context.Context) error) error {
 		}
 	}
 }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
