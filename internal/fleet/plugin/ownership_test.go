@@ -212,3 +212,22 @@ func TestPluginBelongsToTheShardOfItsCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestRetainPresetKeepsReleasesInAForegroundDeletion(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	w.define()
+	preset := w.newPreset()
+	preset.Spec.DeletionPolicy = greenhouse.DeletionPolicyRetain
+	w.create(preset)
+	w.start()
+	w.awaitPreset("Ready=True")
+	w.stop()
+	// The test stands in for the garbage collector.
+	remove[greenhouse.PluginPreset](w, "app")
+	remove[greenhouse.Plugin](w, "app-a")
+	w.start()
+	awaitGone[greenhouse.PluginPreset](w, "app")
+	awaitGone[greenhouse.Plugin](w, "app-a")
+	a.wantRevisions("app", "deployed")
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -126,7 +127,7 @@ func (r *plugins) reconcile(ctx context.Context, request reconcile.Request) (rec
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if err != nil || (cluster == nil && !r.rt.InShard(plugin)) || (cluster != nil && !r.rt.InShard(cluster)) {
+	if apierrors.IsNotFound(err) || (cluster == nil && !r.rt.InShard(plugin)) || (cluster != nil && !r.rt.InShard(cluster)) {
 		r.visits.stop(key)
 		r.teams.Forget(key)
 		pluginSeries.forget(key)
@@ -221,7 +222,7 @@ func (r *plugins) awaitBusyDependencies(ctx context.Context, target *desired.Tar
 			return err
 		}
 		sameShard := dependency.Spec.ClusterName == target.Plugin.Spec.ClusterName || (other.Cluster != nil && r.rt.InShard(other.Cluster))
-		if other.Values == nil || other.Obstacle != nil || !sameShard || desired.IsSuspended(dependency) {
+		if other.Values == nil || !sameShard || desired.IsSuspended(dependency) {
 			continue
 		}
 		if state := r.visits.peek(key); state.inputs.release != releaseDigest(other) || state.outcome == nil || !state.outcome.Current {

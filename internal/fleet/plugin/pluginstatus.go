@@ -86,7 +86,7 @@ func reportOutcome(status *greenhouse.PluginStatus, target *desired.Target, outc
 		conditions.Set(meta.False(greenhouse.ExposedServicesSynced, "", "no revision is deployed"))
 	}
 	if outcome.Current {
-		status.Version, status.HelmChart = target.Definition.Spec.Version, target.Chart()
+		status.Version, status.HelmChart = target.Definition.Spec.Version, target.Chart().DeepCopy()
 	}
 	if len(outcome.Retyped) > 0 {
 		conditions.Set(meta.True(greenhouse.SecretsRetyped, "DeployedByFlux", fmt.Sprintf(

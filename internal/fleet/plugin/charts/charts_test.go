@@ -39,10 +39,10 @@ func pack(t *testing.T, more ...string) []byte {
 func TestVersionsAreResolvedAndFetchedOnce(t *testing.T) {
 	repository, err := chartrepo.Start()
 	must(t, err)
-	defer repository.Stop()
+	defer func() { must(t, repository.Stop()) }()
 	registry, err := chartrepo.StartRegistry(nil)
 	must(t, err)
-	defer registry.Stop()
+	defer func() { must(t, registry.Stop()) }()
 	for _, version := range []string{"1.0.0", "1.2.0+build", "1.10.0", "1.11.0-rc.1", "2.0.0"} {
 		must(t, repository.Add(chartrepo.Files(files(version))))
 		must(t, registry.Push(t.Context(), chartrepo.Files(files(version))))

@@ -131,7 +131,7 @@ func (p *preview) expand(ctx context.Context, preset *greenhouse.PluginPreset) (
 		return nil, err
 	}
 	if fleet.SelectorErr != nil {
-		return []Release{{Preset: preset.Name, Action: ActionBlocked, Reason: fleet.SelectorErr.Error()}}, nil
+		return []Release{{Preset: preset.Name, Action: ActionBlocked, Reason: fleet.SelectorErr.Error()}}, nil //nolint:nilerr // It is the preview's finding.
 	}
 	var problems []Release
 	for _, m := range fleet.Members {
@@ -185,7 +185,7 @@ func (p *preview) release(ctx context.Context, claim Claim) (Release, error) {
 	case going:
 		line, err = p.removal(ctx, line, target, claim)
 	case target.Obstacle != nil:
-		return line.with(ActionBlocked, target.Obstacle.Message), nil
+		return line.with(ActionBlocked, target.Obstacle.Message), nil //nolint:nilerr // It is the preview's finding.
 	case target.Chart() == nil:
 		return line, nil
 	default:
@@ -225,9 +225,7 @@ func (p *preview) removal(ctx context.Context, line Release, target *Target, cla
 	history, err := p.history(ctx, target, &claim)
 	if err != nil {
 		line.Unread = err.Error()
-		return line.with(ActionUninstall, cause), nil
-	}
-	if mine, err := claim.MayUninstall(ctx, history); err != nil || !mine {
+	} else if mine, err := claim.MayUninstall(ctx, history); !mine {
 		return line.with(ActionKeep, cause+", and it has no release of its own"), err
 	}
 	return line.with(ActionUninstall, cause), nil

@@ -35,7 +35,7 @@ type Target struct {
 	// Cluster is nil for the hub. Either it or Definition may be missing, which is an Obstacle.
 	Cluster    *greenhouse.Cluster
 	Definition *Definition
-	// Values is set if there is a chart and no Obstacle.
+	// Values is set whenever there is a chart and no Obstacle.
 	Values *Values
 	// Obstacle forbids any work on the release.
 	Obstacle *Obstacle

@@ -43,7 +43,10 @@ func newValues(options []option) (*Values, error) {
 			}
 		}
 	}
-	return v, v.checkRecursion()
+	if err := v.checkRecursion(); err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 func (v *Values) add(each option, explicit map[string]any) error {

@@ -83,7 +83,7 @@ func (j *Job) Uninstall(ctx context.Context) Outcome {
 func (j *Job) visit(ctx context.Context, do func(*session) error) Outcome {
 	muteValueWarnings()
 	turn := &turn{take: j.Turn}
-	turn.await(ctx)
+	turn.awaitTurn(ctx)
 	defer turn.yield()
 	s, err := newSession(ctx, j, turn)
 	if err == nil {
@@ -154,10 +154,10 @@ func (s *session) decide() (chart desired.ChartID, step desired.Step, err error)
 	// The chart's own name and version count, which a range or a sloppy index does not give.
 	fetched, err := s.fetch(ref)
 	if err == nil {
-		return fetched.ID, s.Target.Next(s.history, fetched.ID), nil
-	}
-	if s.Target.Hold != nil {
-		return chart, step, nil
+		chart, step = fetched.ID, s.Target.Next(s.history, fetched.ID)
+	} else if s.Target.Hold != nil {
+		// A release that is held back needs no chart.
+		err = nil
 	}
 	return chart, step, err
 }
@@ -167,7 +167,7 @@ func (s *session) fetch(ref greenhouse.HelmChartReference) (*charts.Chart, error
 	slow := time.AfterFunc(slowRequest, s.yield)
 	chart, err := s.Charts.Get(s.ctx, ref)
 	if !slow.Stop() {
-		s.turn.await(s.ctx)
+		s.awaitTurn(s.ctx)
 	}
 	if err != nil {
 		return nil, &desired.Obstacle{Reason: desired.ReasonNoDefinition, Message: StableText(err.Error())}

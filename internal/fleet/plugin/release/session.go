@@ -65,7 +65,7 @@ type turn struct {
 	end  atomic.Pointer[func()]
 }
 
-func (t *turn) await(ctx context.Context) {
+func (t *turn) awaitTurn(ctx context.Context) {
 	t.yield()
 	t.end.Store(new(t.take(ctx)))
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"strings"
+	"path"
 	"sync"
 	"time"
 )
@@ -20,7 +20,8 @@ const (
 )
 
 // transport carries the requests of one session. Helm passes no context, so this ties them to the session's.
-// It answers a repeated read from memory until that path is written, since Helm reads most things several times.
+// It answers a repeated read from memory until that object or its collection is written, since
+// Helm reads most things several times.
 type transport struct {
 	ctx  context.Context
 	next http.RoundTripper
@@ -47,7 +48,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !isRead {
 		a = nil
 		maps.DeleteFunc(t.answers, func(held question, _ *answer) bool {
-			return strings.HasPrefix(held.path+"/", q.path+"/") || strings.HasPrefix(q.path, held.path+"/") && held.query != ""
+			return held.path == q.path || path.Dir(held.path) == q.path || held.path == path.Dir(q.path)
 		})
 	}
 	t.mu.Unlock()
