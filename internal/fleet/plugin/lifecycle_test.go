@@ -35,7 +35,6 @@ func TestPresetInstallsUpgradesAndUninstalls(t *testing.T) {
 		installed.ManagedFields[0].Operation != "Apply" || !strings.Contains(a.history("app").Last().Manifest, ownership.FluxReleaseNamespaceLabel) {
 		t.Errorf("not as Flux would write it: %+v", installed.ObjectMeta)
 	}
-	await[greenhouse.PluginDefinition](w, "app", "Ready=True")
 	w.restartQuietly(a, b)
 	if n := w.repo.Downloads("app", "1.0.0"); n != 1 {
 		t.Errorf("%d downloads", n)

@@ -401,9 +401,26 @@ func (m *managed) awaitVisits(count int) {
 	})
 }
 
+// presetIsCurrent checks that a preset's status, whose writes are paced, has caught up with its Plugins.
+func (w *world) presetIsCurrent() error {
+	var presets greenhouse.PluginPresetList
+	w.must(w.client.List(w.Context(), &presets, client.InNamespace(w.org)))
+	for _, preset := range presets.Items {
+		for _, entry := range preset.Status.PluginStatuses {
+			quoted, ready := entry.ReadyCondition, get[greenhouse.Plugin](w, entry.PluginName).Status.StatusConditions.Get(meta.Ready)
+			if quoted.Status != ready.Status || !quoted.LastTransitionTime.Equal(&ready.LastTransitionTime) || !strings.HasPrefix(ready.Message, strings.TrimSuffix(quoted.Message, "...")) {
+				return fmt.Errorf("the preset has %v for %v", quoted, ready)
+			}
+		}
+	}
+	return nil
+}
+
 // restartQuietly restarts the operator, lets it check the releases several times, and fails if it writes anything.
 func (w *world) restartQuietly(clusters ...*managed) {
 	w.Helper()
+	await[greenhouse.PluginDefinition](w, "app", "Ready=True")
+	w.eventually(w.presetIsCurrent)
 	w.stop()
 	servers := []*sandbox.ControlPlane{w.hub}
 	for _, m := range clusters {

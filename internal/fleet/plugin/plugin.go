@@ -210,12 +210,10 @@ func (v visit) next() reconcile.Result {
 // awaitBusyDependencies holds a release back while a dependency is still Ready from before its own change.
 func (r *plugins) awaitBusyDependencies(ctx context.Context, target *desired.Target) error {
 	for _, name := range desired.Dependencies(target.Plugin) {
-		if target.Hold != nil {
-			break
-		}
 		key, dependency := client.ObjectKey{Namespace: target.Plugin.Namespace, Name: name}, &greenhouse.Plugin{}
 		if err := r.rt.Client.Get(ctx, key, dependency); err != nil {
-			return err
+			target.AwaitDependency(name, "does not exist")
+			return client.IgnoreNotFound(err)
 		}
 		other, err := r.settings.Resolve(ctx, r.rt.Client, dependency)
 		if err != nil {

@@ -140,8 +140,6 @@ func TestReleasesPassFromFluxAndBack(t *testing.T) {
 				adopted.Annotations[greenhouse.AnnotationPropagationRecord] != `{"labelKeys":["team"]}` {
 				t.Errorf("adopted as %+v", adopted)
 			}
-			await[greenhouse.PluginDefinition](w, "app", "Ready=True")
-			w.awaitPreset("Ready=True")
 			w.restartQuietly(a)
 
 			edit(w, "app", func(p *greenhouse.PluginPreset) {

@@ -72,7 +72,6 @@ func TestEveryOptionTypeIsCheckedAndIntegersAreExact(t *testing.T) {
 	if a.configMap("compared") == nil {
 		t.Error("a small integer does not compare with a float, as it does in a values file")
 	}
-	await[greenhouse.PluginDefinition](w, "app", "Ready=True")
 	w.restartQuietly(a)
 }
 

@@ -220,7 +220,7 @@ func (p *preview) removal(ctx context.Context, line Release, target *Target, cla
 	case IsRetained(plugin):
 		return line.with(ActionKeep, cause+", and its deletion policy is Retain"), nil
 	case target.Cluster == nil && (plugin.Spec.ClusterName != "" || p.CheckHub(plugin) != nil):
-		return line.with(ActionKeep, cause+", and its cluster is out of reach"), nil
+		return line.with(ActionKeep, cause+", and its cluster is out of reach"), nil //nolint:nilerr // It is the preview's finding.
 	}
 	history, err := p.history(ctx, target, &claim)
 	if err != nil {
@@ -234,9 +234,10 @@ func (p *preview) removal(ctx context.Context, line Release, target *Target, cla
 func (p *preview) deployment(ctx context.Context, line Release, target *Target, claim Claim) (Release, error) {
 	history, err := p.history(ctx, target, &claim)
 	if err != nil {
-		if line.Unread = err.Error(); HasDeployed(claim.Plugin) {
-			return line.with(ActionUnknown, "the release could not be read"), nil
-		}
+		line.Unread = err.Error()
+	}
+	if line.Unread != "" && HasDeployed(claim.Plugin) {
+		return line.with(ActionUnknown, "the release could not be read"), nil
 	}
 	if err := claim.Check(ctx, history); err != nil {
 		return line, err
