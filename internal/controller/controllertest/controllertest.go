@@ -3,6 +3,7 @@ package controllertest
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"testing"
@@ -30,7 +31,7 @@ var setLogger = sync.OnceFunc(func() {
 })
 
 // UserAgent marks the requests of the operators that Start runs for a test, in the audit log.
-func UserAgent(t testing.TB) string { return "graft-under-test/" + t.Name() }
+func UserAgent(t testing.TB) string { return fmt.Sprintf("graft-under-test/%s/%p", t.Name(), t) }
 
 // Start runs the controllers that setup adds, until stop is called or the test ends.
 // Tests that share an API server keep apart through options.Namespaces. GRAFT_TEST_LOG=1 shows the log.
