@@ -136,6 +136,10 @@ func (r *presets) converge(ctx context.Context, preset *greenhouse.PluginPreset,
 	p.pass = time.Now().Add(size * passPausePerPlugin)
 
 	status := statusOfPreset(preset, fleet, rollout, owner)
+	if writeErr != nil && status.StatusConditions.Get(meta.Ready).IsTrue() {
+		// A write that lost a race is no failure, but the preset is not Ready before it has been repeated.
+		return result, writeErr
+	}
 	if status.StatusConditions.Get(greenhouse.PluginFailed).IsTrue() {
 		// The feature flags are not watched.
 		result.RequeueAfter = time.Minute
