@@ -123,7 +123,11 @@ func (o originLabels) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
 }
 
 // muteValueWarnings drops the two warnings with which Helm prints a value to the standard log.
-var muteValueWarnings = sync.OnceFunc(func() { log.SetOutput(withoutValues{log.Writer()}) })
+func muteValueWarnings() {
+	if _, muted := log.Writer().(withoutValues); !muted {
+		log.SetOutput(withoutValues{log.Writer()})
+	}
+}
 
 type withoutValues struct{ io.Writer }
 
