@@ -65,6 +65,8 @@ func (s *settings) bind(cmd *cobra.Command) {
 
 	flags.StringVar(&s.plugins.DNSDomain, "dns-domain", "", "plugins: the domain of exposed services, and the Helm value global.greenhouse.baseDomain")
 	flags.BoolVar(&s.plugins.AllowHubPlugins, "allow-hub-plugins", false, "plugins: let Plugins without a clusterName install into the hub, with the operator's rights")
+	flags.DurationVar(&s.plugins.Timeout, "release-timeout", plugin.DefaultTimeout, "plugins: how long to wait for each hook, and for a release's objects")
+	flags.DurationVar(&s.plugins.DriftInterval, "drift-interval", plugin.DefaultDriftInterval, "plugins: how often each release is checked for drift")
 
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	s.logging.BindFlags(logFlags)
@@ -80,8 +82,8 @@ func (s *settings) validate() error {
 		return errors.New("--concurrency must be at least 1")
 	case s.leaseDuration < 2*time.Second:
 		return errors.New("--leader-election-lease-duration must be at least 2s")
-	case s.clusters.RenewBefore <= 0 || s.clusters.DeletionGrace <= 0:
-		return errors.New("--renew-remote-cluster-bearer-token-after and --cluster-deletion-grace must be longer than 0")
+	case min(s.clusters.RenewBefore, s.clusters.DeletionGrace, s.plugins.Timeout, s.plugins.DriftInterval) <= 0:
+		return errors.New("--renew-remote-cluster-bearer-token-after, --cluster-deletion-grace, --release-timeout and --drift-interval must be longer than 0")
 	}
 	return nil
 }

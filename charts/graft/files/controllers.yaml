@@ -46,7 +46,7 @@ plugins:
   - {apiGroups: [greenhouse.sap], resources: [plugins/status, pluginpresets/status, plugindefinitions/status, clusterplugindefinitions/status], verbs: [patch]}
   - {apiGroups: [greenhouse.sap], resources: [pluginpresets/finalizers], verbs: [update]}
   - {apiGroups: [greenhouse.sap], resources: [clusters, teams], verbs: [get, list, watch]}
-  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list, watch]}
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [greenhouse-feature-flags], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

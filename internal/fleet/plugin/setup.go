@@ -23,6 +23,12 @@ import (
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
+// Defaults of Options.
+const (
+	DefaultTimeout       = 5 * time.Minute
+	DefaultDriftInterval = 5 * time.Minute
+)
+
 // Options configure the controllers. Only Pool is required.
 type Options struct {
 	Pool            *remote.Pool
@@ -30,9 +36,9 @@ type Options struct {
 	AllowHubPlugins bool
 	// AdminNamespace holds the feature flags, and the Plugins that may install anything in the hub. The default is "greenhouse".
 	AdminNamespace string
-	// Timeout bounds the wait for each hook, and for a release's objects. The default is 5 minutes.
+	// Timeout bounds the wait for each hook, and for a release's objects.
 	Timeout time.Duration
-	// DriftInterval is how often each release is checked. The default is 5 minutes.
+	// DriftInterval is how often each release is checked.
 	DriftInterval time.Duration
 	// RetryInterval is the first pause after a failure, which then doubles. The default is 2 seconds.
 	RetryInterval time.Duration
@@ -57,8 +63,8 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) error {
 	if options.Pool == nil {
 		return errors.New("the plugins controller needs a connection pool")
 	}
-	options.Timeout = cmp.Or(options.Timeout, 5*time.Minute)
-	options.DriftInterval = cmp.Or(options.DriftInterval, 5*time.Minute)
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.DriftInterval = cmp.Or(options.DriftInterval, DefaultDriftInterval)
 	options.RetryInterval = cmp.Or(options.RetryInterval, 2*time.Second)
 	options.MaxReleases = cmp.Or(options.MaxReleases, 32)
 	s := &shared{
