@@ -35,6 +35,35 @@ plugins:
   # The ClusterRole that the operator gets for them.
   hubPluginsClusterRole: cluster-admin
 
+secrets:
+  # connect or service-account.
+  authMethod: connect
+  connectHost: http://onepassword-connect:8080
+  # Each token is a key of a Secret in the release's namespace. With a value, the chart makes that Secret.
+  token:
+    name: onepassword-token
+    key: token
+    value: ""
+  serviceAccountToken:
+    name: onepassword-service-account-token
+    key: token
+    value: ""
+  # A Secret with the CA of an https Connect server.
+  tls:
+    trust:
+      secret: ""
+      key: tls.crt
+  # Seconds between polls.
+  pollingInterval: 600
+  # Empty means all. With a list, this controller gets its rights through a RoleBinding in each.
+  watchNamespace: []
+  # Roll Deployments when their Secrets change, unless an annotation says otherwise.
+  autoRestart: false
+  # Copy the annotations that people set on a OnePasswordItem to its Secret.
+  enableAnnotations: true
+  # Keep keys whose value is empty. Connect only.
+  allowEmptyValues: false
+
 crds:
   # Install the CRDs that are absent, and upgrade those that this release installed. No other is touched.
   # Renderers that cannot look at the cluster, such as "helm template", emit them all.

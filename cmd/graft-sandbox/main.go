@@ -30,19 +30,21 @@ func run() int {
 	var output string
 	code := 0
 	root := &cobra.Command{
-		Use:   "graft-sandbox [demo] [--dir D] [-- COMMAND]",
+		Use:   "graft-sandbox [demo|secrets] [--dir D] [-- COMMAND]",
 		Short: "Run a fleet of real Kubernetes API servers on loopback",
 		Long: `Run a hub, a stand-in for Gardener and three clusters, each a real API server on loopback.
 
 The sandbox writes a kubeconfig for each into its folder, and stays up until it is
 interrupted, or until demo or COMMAND ends. It never touches your own kubeconfig.
 
-demo runs graft-operator on the example fleet and verifies the outcome.
+demo runs graft-operator on the example fleet and verifies the outcome. secrets does so
+for the 1Password example, with only the hub and a stand-in for Connect.
 
 COMMAND gets the hub as KUBECONFIG, the others as GRAFT_<NAME>_KUBECONFIG, and the
 folder as GRAFT_SANDBOX_DIR. Its exit code becomes the sandbox's.`,
 		Example: `  graft-sandbox demo
   graft-sandbox demo -- bash      # look around afterwards, with the operator running
+  graft-sandbox secrets
   graft-sandbox --dir sandbox     # an empty hub, until Ctrl-C
   graft-sandbox -- kubectl get namespaces`,
 		Version:               version.String(),
@@ -53,8 +55,9 @@ folder as GRAFT_SANDBOX_DIR. Its exit code becomes the sandbox's.`,
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args, opts.Command = args[:dash], args[dash:]
 			}
-			if opts.Demo = slices.Equal(args, []string{"demo"}); len(args) > 0 && !opts.Demo {
-				return fmt.Errorf(`unknown arguments %q; the only one is "demo", and a command goes after --`, args)
+			opts.Demo, opts.Secrets = slices.Equal(args, []string{"demo"}), slices.Equal(args, []string{"secrets"})
+			if len(args) > 0 && !opts.Demo && !opts.Secrets {
+				return fmt.Errorf(`unknown arguments %q; use "demo" or "secrets", and a command goes after --`, args)
 			}
 			if opts.JSON = output == "json"; !opts.JSON && output != "text" {
 				return fmt.Errorf("--output must be text or json, not %q", output)

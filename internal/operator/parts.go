@@ -3,18 +3,22 @@ package operator
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding"
 	"github.com/graft-fleet/graft/internal/fleet/plugin"
+	"github.com/graft-fleet/graft/internal/secrets"
 )
 
 // part is one name in --controllers.
@@ -22,7 +26,9 @@ type part struct {
 	name string
 	// serves are the resources whose CRDs the part brings.
 	serves []schema.GroupVersionResource
-	setup  func(context.Context, *controller.Runtime, *settings) error
+	// prepare, if set, reads settings that are not flags, before any server is asked.
+	prepare func(*settings) error
+	setup   func(context.Context, *controller.Runtime, *settings) error
 }
 
 var parts = []part{
@@ -47,6 +53,20 @@ var parts = []part{
 		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
 			s.plugins.Pool = s.pool
 			return plugin.Setup(ctx, rt, s.plugins)
+		},
+	},
+	{
+		name:   "secrets",
+		serves: resources(onepassword.GroupVersion, "onepassworditems"),
+		prepare: func(s *settings) error {
+			notes, err := s.secrets.ReadEnvironment(os.Getenv)
+			for _, note := range notes {
+				log.Log.Info(note)
+			}
+			return err
+		},
+		setup: func(ctx context.Context, rt *controller.Runtime, s *settings) error {
+			return secrets.Setup(ctx, rt, s.secrets)
 		},
 	},
 }

@@ -51,6 +51,14 @@ func run(ctx context.Context, s *settings) error {
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	for _, p := range chosen {
+		if p.prepare == nil {
+			continue
+		}
+		if err := p.prepare(s); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
 	rt, err := newRuntime(s, chosen)
 	if err != nil {
 		return err
@@ -91,6 +99,9 @@ func newRuntime(s *settings, chosen []part) (*controller.Runtime, error) {
 		return nil, fmt.Errorf("load the kubeconfig: %w", err)
 	}
 	lease := "graft-" + strings.Join(namesOf(chosen), "-")
+	if lease == "graft-secrets" {
+		lease = "c26807fd.onepassword.com" // The predecessor's, so that the two exclude each other.
+	}
 	if s.shard != "" {
 		lease += "." + s.shard
 	}

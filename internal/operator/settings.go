@@ -16,6 +16,7 @@ import (
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
 	"github.com/graft-fleet/graft/internal/fleet/plugin"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
+	"github.com/graft-fleet/graft/internal/secrets"
 )
 
 // settings are the flags of the run command.
@@ -35,6 +36,7 @@ type settings struct {
 	policy   remote.Policy
 	clusters cluster.Options
 	plugins  plugin.Options
+	secrets  secrets.Options
 	// pool is built from policy, and shared by the fleet's controllers.
 	pool *remote.Pool
 }
@@ -67,6 +69,9 @@ func (s *settings) bind(cmd *cobra.Command) {
 	flags.BoolVar(&s.plugins.AllowHubPlugins, "allow-hub-plugins", false, "plugins: let Plugins without a clusterName install into the hub, with the operator's rights")
 	flags.DurationVar(&s.plugins.Timeout, "release-timeout", plugin.DefaultTimeout, "plugins: how long to wait for each hook, and for a release's objects")
 	flags.DurationVar(&s.plugins.DriftInterval, "drift-interval", plugin.DefaultDriftInterval, "plugins: how often each release is checked for drift")
+
+	flags.BoolVar(&s.secrets.CopyAnnotations, "enable-annotations", true, "secrets: copy the annotations that people set on a OnePasswordItem to its Secret")
+	flags.BoolVar(&s.secrets.AllowEmptyValues, "allow-empty-values", false, "secrets: keep keys whose value is empty. Connect only")
 
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	s.logging.BindFlags(logFlags)

@@ -9,6 +9,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 )
 
@@ -20,6 +21,7 @@ func New() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
 	utilruntime.Must(greenhouse.AddToScheme(scheme))
+	utilruntime.Must(onepassword.AddToScheme(scheme))
 	utilruntime.Must(shootgrafter.AddToScheme(scheme))
 	return scheme
 }

@@ -87,6 +87,7 @@ metadata:
     oidc.greenhouse.sap/oidc-token-last-updated]
 - {owner: machine, writer: shoot-grafter, keys: [shoot-grafter.cloudoperators.dev/managed-annotation-keys]}
 - {owner: machine, writer: 1Password operator, keys: [operator.1password.io/item-version]}
+- {owner: machine, writer: graft, keys: [graft.dev/synced, graft.dev/pending-rollouts]}
 - {owner: machine, writer: 1Password operator, keys: [operator.1password.io/last-restarted], reason: removing it from a pod template restarts the pods}
 
 # Tool tracking: on a copy, the tool would claim an object that it never made.
@@ -114,6 +115,7 @@ metadata:
 - {owner: one-shot, writer: Argo CD, keys: [argocd.argoproj.io/refresh]}
 - {owner: one-shot, writer: Gardener, keys: [gardener.cloud/operation, confirmation.gardener.cloud/deletion]}
 - {owner: one-shot, writer: Greenhouse, keys: [greenhouse.sap/reconcile]}
+- {owner: one-shot, writer: graft, keys: [graft.dev/sync-request]}
 - {owner: one-shot, writer: shoot-grafter, keys: [shoot-grafter.cloudoperators.dev/reconcile]}
 
 # People's instructions to the tools above.

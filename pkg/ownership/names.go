@@ -8,6 +8,8 @@ const (
 	ManagerClientSideApply = "kubectl-client-side-apply"
 	ManagerShootGrafter    = "shoot-grafter"
 	ManagerGreenhouse      = "greenhouse"
+	// ManagerOnePassword is the 1Password operator's, and that of every other operator whose binary is /manager.
+	ManagerOnePassword = "manager"
 	// ManagerHelmController is Flux's. graft installs releases under it, so that they can pass to and from Flux.
 	ManagerHelmController = "helm-controller"
 	// ManagerHelm is the helm command's.

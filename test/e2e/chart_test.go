@@ -65,7 +65,7 @@ func TestChartAndBinaryAgreeOnCRDsAndFlags(t *testing.T) {
 	crdNames := regexp.MustCompile(`(?m)^  name: \w+\.[\w.-]+\.\w+$`)
 	help, err := exec.Command(operator, "run", "--help").Output()
 	w.must(err)
-	for _, controller := range []string{"onboarding", "clusters", "plugins"} {
+	for _, controller := range []string{"onboarding", "clusters", "plugins", "secrets"} {
 		out, err := render(t, `{controllers: [`+controller+`], shard: a, rules: "version: 1", kubeconfigs: {allowExec: true, allowFiles: true},
 plugins: {dnsDomain: example.com, allowHubPlugins: true}, podDisruptionBudget: {enabled: true},
 metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}}`)

@@ -57,3 +57,25 @@ plugins:
     labels: {severity: warning}
     annotations:
       summary: Plugin {{ $labels.organization }}/{{ $labels.plugin }} is not ready. "graft fleet status" says why.
+secrets:
+  crds: [onepassword.com_onepassworditems]
+  rules:
+  - {apiGroups: [onepassword.com], resources: [onepassworditems], verbs: [get, list, watch, patch]}
+  - {apiGroups: [onepassword.com], resources: [onepassworditems/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  alerts:
+  - alert: GraftOnePasswordItemNotReady
+    expr: graft_onepassword_item_ready == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: OnePasswordItem {{ $labels.namespace }}/{{ $labels.name }} is not synced. Its Ready condition says why.
+  - alert: GraftOnePasswordUnreachable
+    expr: graft_onepassword_failed_polls >= 3
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Polls of 1Password keep failing, so Secrets keep their last data. The operator's log says why.

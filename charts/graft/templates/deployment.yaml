@@ -1,6 +1,7 @@
 {{- if and (gt (int .Values.replicas) 1) (not .Values.leaderElect) }}
 {{- fail "more than one replica needs leaderElect" }}
 {{- end }}
+{{- $connectCA := and (has "secrets" .Values.controllers) .Values.secrets.tls.trust.secret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "graft.metadata" . | nindent 2 }}
@@ -55,10 +56,17 @@ spec:
         {{- if .Values.plugins.allowHubPlugins }}
         - --allow-hub-plugins
         {{- end }}
+        {{- if has "secrets" .Values.controllers }}
+        - --enable-annotations={{ .Values.secrets.enableAnnotations }}
+        - --allow-empty-values={{ .Values.secrets.allowEmptyValues }}
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
         env:
+        {{- if has "secrets" .Values.controllers }}
+        {{- include "graft.secrets.env" . | nindent 8 }}
+        {{- end }}
         {{- range .Values.extraEnv }}
         - {{ toJson . }}
         {{- end }}
@@ -79,6 +87,9 @@ spec:
         {{- if .Values.rules }}
         - {name: rules, mountPath: /etc/graft, readOnly: true}
         {{- end }}
+        {{- if $connectCA }}
+        - {name: connect-ca, mountPath: /etc/graft-connect, readOnly: true}
+        {{- end }}
         {{- range .Values.extraVolumeMounts }}
         - {{ toJson . }}
         {{- end }}
@@ -86,6 +97,12 @@ spec:
       - {name: tmp, emptyDir: {}}
       {{- if .Values.rules }}
       - {name: rules, configMap: {name: {{ include "graft.name" . }}}}
+      {{- end }}
+      {{- if $connectCA }}
+      - name: connect-ca
+        secret:
+          secretName: {{ quote $connectCA }}
+          items: [{key: {{ quote .Values.secrets.tls.trust.key }}, path: ca.crt}]
       {{- end }}
       {{- range .Values.extraVolumes }}
       - {{ toJson . }}

@@ -17,14 +17,20 @@ metadata:
   name: {{ $prefix }}:{{ $name }}
   labels: {{- include "graft.labels" $ | nindent 4 }}
 rules: {{- toYaml $controller.rules | nindent 0 }}
+{{- $namespaces := ternary $.Values.secrets.watchNamespace list (eq $name "secrets") }}
+{{- range $namespace := $namespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ if $namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
 metadata:
   name: {{ $prefix }}:{{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels: {{- include "graft.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ $prefix }}:{{ $name }}"}
 {{ include "graft.subjects" $ }}
+{{- end }}
 {{- end }}
 {{- if and (has "plugins" .Values.controllers) .Values.plugins.allowHubPlugins }}
 ---

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 )
 
@@ -34,10 +36,33 @@ func (s *run) showDemo(ctx context.Context, example *demo.Example) error {
 		return err
 	}
 	s.print("Applied examples/fleet and started graft-operator.\n\n")
+	return s.verify(ctx, operator, example.Claims(), "graft fleet status -A", func() (string, error) { return example.Status(ctx, s.graft) })
+}
 
+// withSecrets runs the 1Password example, and then the command if there is one.
+func (s *run) withSecrets(ctx context.Context) (code int, err error) {
+	fmt.Fprintln(os.Stderr, "Starting an API server and a stand-in for 1Password Connect on loopback.")
+	example, err := demo.StartSecrets(ctx, s.folder.path, s.operator)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, example.Stop()) }()
+	if err := os.WriteFile(s.folder.kubeconfig("hub"), example.Hub.Kubeconfig, 0o600); err != nil {
+		return 0, err
+	}
+	s.print("Applied examples/secrets and started graft-operator.\n\n")
+	err = s.verify(ctx, example.Operator, example.Claims(), "kubectl get onepassworditems -A -o wide", func() (string, error) { return example.Status(ctx) })
+	if err != nil || len(s.Command) == 0 {
+		return 0, err
+	}
+	return s.runCommand(ctx)
+}
+
+// verify checks the claims, and then shows the output of a status command.
+func (s *run) verify(ctx context.Context, operator *sandbox.Process, claims []demo.Claim, command string, status func() (string, error)) (err error) {
 	var result report
 	var failure error
-	for _, claim := range example.Claims() {
+	for _, claim := range claims {
 		evidence, err := claim.Verify(ctx, operator)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -54,13 +79,13 @@ func (s *run) showDemo(ctx context.Context, example *demo.Example) error {
 		}
 	}
 
-	result.Status, err = example.Status(ctx, s.graft)
+	result.Status, err = status()
 	failure = errors.Join(failure, err)
 	result.Held, result.Seconds = failure == nil, time.Since(s.started).Round(time.Millisecond).Seconds()
 	if s.JSON {
 		return errors.Join(failure, json.NewEncoder(s.out).Encode(result))
 	}
-	s.print("\n$ graft fleet status -A\n" + result.Status)
+	s.print("\n$ " + command + "\n" + result.Status)
 	if result.Held {
 		s.print(fmt.Sprintf("\nAll %d checks held, after %.1f s.\n", len(result.Claims), result.Seconds))
 	}

@@ -33,6 +33,8 @@ const commandGrace = 5 * time.Second
 // Options are graft-sandbox's arguments.
 type Options struct {
 	Demo bool
+	// Secrets runs the 1Password example in place of the fleet.
+	Secrets bool
 	// Dir is empty for a temporary folder.
 	Dir string
 	// Command runs once the fleet is ready, after the demo if there is one.
@@ -54,7 +56,11 @@ func Run(ctx context.Context, opts Options) (int, error) {
 	if s.folder, err = claimFolder(opts.Dir); err != nil {
 		return exitFailed, err
 	}
-	code, err := s.withFleet(ctx)
+	start := s.withFleet
+	if opts.Secrets {
+		start = s.withSecrets
+	}
+	code, err := start(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return exitInterrupted, errors.Join(errors.New("interrupted"), s.folder.release(false))
@@ -78,10 +84,12 @@ type run struct {
 
 // findPrograms fails before anything has started.
 func (s *run) findPrograms(ctx context.Context) (code int, err error) {
-	if s.Demo {
+	if s.Demo || s.Secrets {
 		if s.operator, err = demo.FindBinary("graft-operator"); err != nil {
 			return exitFailed, err
 		}
+	}
+	if s.Demo {
 		if s.graft, err = demo.FindBinary("graft"); err != nil {
 			return exitFailed, err
 		}
@@ -159,6 +167,9 @@ func (s *run) runCommand(ctx context.Context) (int, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.folder.kubeconfig("hub"), "GRAFT_SANDBOX_DIR="+s.folder.path)
 	for _, k := range kubeconfigs {
+		if s.Secrets && k.name != "hub" {
+			continue
+		}
 		name := strings.ToUpper(strings.ReplaceAll(k.name, "-", "_"))
 		cmd.Env = append(cmd.Env, "GRAFT_"+name+"_KUBECONFIG="+s.folder.kubeconfig(k.name))
 	}

@@ -1,0 +1,142 @@
+package secrets
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
+	"github.com/graft-fleet/graft/internal/sandbox/connect"
+	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
+)
+
+func TestEveryWayOfUsingASecretRollsOnceForNewDataOnly(t *testing.T) {
+	f := newFixture(t)
+	f.options.AutoRestart = true
+	db := corev1.LocalObjectReference{Name: "db"}
+	envFrom, env, volume, projected := f.deployment("env-from", nil, "db"), f.deployment("env", nil), f.deployment("volume", nil), f.deployment("projected", nil)
+	env.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "i", Image: "i", Env: []corev1.EnvVar{
+		{Name: "P", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: db, Key: "password"}}},
+	}}}
+	volume.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "db"}}}}
+	projected.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+		Sources: []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: db}}},
+	}}}}
+	named, unrelated := f.deployment("named", asking(dbPath, "db")), f.deployment("unrelated", nil, "other")
+	f.create(envFrom, env, volume, projected, named, unrelated)
+	f.synced(nil)
+
+	f.rotate("password", "one")
+	await(f, "db", func(item *onepassword.OnePasswordItem) error { return same(int64(2), item.Status.ItemVersion) })
+	f.equal([]int64{0, 0, 0, 0, 0, 0}, f.rolls(envFrom, env, volume, projected, named, unrelated))
+	for _, password := range []string{"two", "three"} { // Likely within one second.
+		f.rotate("password", password)
+		f.awaitData("db", kv{"password": password})
+	}
+	f.equal([]int64{2, 2, 2, 2, 2, 0}, f.rolls(envFrom, env, volume, projected, named, unrelated))
+}
+
+func TestTheNearestAutoRestartWinsAndOtherKindsMustAskThemselves(t *testing.T) {
+	f := newFixture(t)
+	f.must(f.cp.Apply(t.Context(), []byte(`{apiVersion: v1, kind: Namespace, metadata: {name: `+f.namespace+`, annotations: {`+autoRestart+`: "True"}}}`)))
+	plain, off, invalid := f.deployment("plain", nil, "db"), f.deployment("off", kv{autoRestart: "false"}, "db"), f.deployment("invalid", kv{autoRestart: "yes"}, "db")
+	set := &appsv1.StatefulSet{ObjectMeta: f.meta("set", kv{autoRestart: "true"}), Spec: appsv1.StatefulSetSpec{Selector: selector, Template: podUsing("db")}}
+	silent := &appsv1.StatefulSet{ObjectMeta: f.meta("silent", nil), Spec: set.Spec}
+	daemon := &appsv1.DaemonSet{ObjectMeta: f.meta("daemon", kv{autoRestart: "1"}), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: podUsing("db")}}
+	f.create(plain, off, invalid, set, silent, daemon)
+	f.synced(nil)
+	for _, step := range []struct {
+		onItem string
+		rolls  []int64
+	}{{"", []int64{1, 0, 0, 1, 0, 1}}, {"false", []int64{1, 0, 0, 1, 0, 1}}, {"true", []int64{2, 1, 1, 2, 0, 2}}} {
+		f.patchItem("db", `{"metadata":{"annotations":{"`+autoRestart+`":"`+step.onItem+`"}}}`)
+		await(f, "db", func(s *corev1.Secret) error { return same(kv{autoRestart: step.onItem}, peoplesAnnotations(s)) })
+		f.rotate("password", "p"+step.onItem)
+		f.awaitData("db", kv{"password": "p" + step.onItem})
+		f.equal(step.rolls, f.rolls(plain, off, invalid, set, silent, daemon))
+	}
+}
+
+func TestSecretsThatChangeTogetherRollOnceEvenWhileTheOperatorIsDown(t *testing.T) {
+	f := newFixture(t)
+	mail := f.put("mail", "key", "one")
+	web := f.deployment("web", kv{autoRestart: "true"}, "db", "copy", "mail")
+	f.create(web, f.item("copy", dbPath, nil), f.item("mail", mail.Path(), nil))
+	f.synced(nil)
+	f.awaitReason("copy", onepassword.ReasonSynced)
+	f.awaitReason("mail", onepassword.ReasonSynced)
+	for i, value := range []string{"running", "down"} {
+		if value == "down" {
+			f.stop()
+		}
+		f.db.Fields, mail.Fields = connect.Fields("password", value), connect.Fields("key", value)
+		f.connect.Put(f.vault, f.db, mail)
+		if value == "down" {
+			f.start()
+		}
+		f.awaitData("db", kv{"password": value})
+		f.awaitData("copy", kv{"password": value})
+		f.awaitData("mail", kv{"key": value})
+		f.equal([]any{[]int64{int64(i + 1)}, i + 2}, []any{f.rolls(web), f.calls(f.db.ID)})
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
+
+func TestARolloutHappensOnceWhereverTheOperatorDies(t *testing.T) {
+	t.Parallel()
+	for name, last := range map[string]string{"after it wrote the Secret": "/secrets/db", "after it rolled one of two": "/deployments/a", "after it rolled both": "/deployments/b"} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			a, b := f.deployment("a", nil, "db"), f.deployment("b", nil, "db")
+			f.create(a, b)
+			// The last write goes through, its reply is lost, and no further one leaves.
+			var dead atomic.Bool
+			f.config = rest.CopyConfig(f.config)
+			f.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+				return roundTripper(func(request *http.Request) (*http.Response, error) {
+					if request.Method != http.MethodGet && dead.Load() {
+						return nil, errors.New("dead")
+					}
+					response, err := next.RoundTrip(request)
+					if err == nil && strings.HasSuffix(request.URL.Path, last) && request.Method == http.MethodPatch && !isAdoption(request) {
+						dead.Store(true)
+						return nil, errors.Join(errors.New("dead"), response.Body.Close())
+					}
+					return response, err
+				})
+			})
+			f.synced(kv{autoRestart: "true"})
+			f.rotate("password", "two")
+			sandboxtest.Eventually(t, func() error { return same(true, dead.Load()) })
+			f.stop()
+			f.config = f.cp.Config
+			f.start()
+			f.awaitData("db", kv{"password": "two"})
+			f.equal([]int64{1, 1}, f.rolls(a, b))
+		})
+	}
+}
+
+func isAdoption(request *http.Request) bool {
+	return strings.Contains(request.URL.Path, "/secrets/") && !strings.Contains(request.Header.Get("Content-Type"), "apply")
+}
+
+func TestAForgedListRollsNothing(t *testing.T) {
+	f := newFixture(t)
+	unwilling, unrelated := f.deployment("unwilling", nil, "db"), f.deployment("unrelated", kv{autoRestart: "true"})
+	f.create(unwilling, unrelated)
+	f.synced(nil)
+	list := encode([]rollout{{Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}, {Kind: kindDeployment, Name: "unrelated", UID: unrelated.UID}, {Kind: "Pod"}})
+	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list})+`}}`)
+	f.awaitData("db", kv{"password": "one"})
+	f.equal([]int64{0, 0}, f.rolls(unwilling, unrelated))
+}

@@ -1,0 +1,145 @@
+package vault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/1password/onepassword-sdk-go"
+	"github.com/google/go-cmp/cmp"
+)
+
+// The stand-ins below implement the SDK's interfaces. The SDK itself is never started.
+type sdkVaults struct {
+	sdk.VaultsAPI
+	list func() ([]sdk.VaultOverview, error)
+}
+
+func (v sdkVaults) List(context.Context, ...sdk.VaultListParams) ([]sdk.VaultOverview, error) {
+	return v.list()
+}
+
+type sdkItems struct {
+	sdk.ItemsAPI
+	item sdk.Item
+}
+
+func (i sdkItems) List(context.Context, string, ...sdk.ItemListFilter) ([]sdk.ItemOverview, error) {
+	return []sdk.ItemOverview{
+		{ID: "archived", Title: i.item.Title, State: sdk.ItemStateArchived},
+		{ID: i.item.ID, Title: i.item.Title, UpdatedAt: i.item.UpdatedAt, State: sdk.ItemStateActive},
+	}, nil
+}
+func (i sdkItems) Get(context.Context, string, string) (sdk.Item, error) { return i.item, nil }
+func (sdkItems) Files() sdk.ItemsFilesAPI                                { return sdkFiles{} }
+
+type sdkFiles struct{ sdk.ItemsFilesAPI }
+
+func (sdkFiles) Read(_ context.Context, vaultID, itemID string, file sdk.FileAttributes) ([]byte, error) {
+	return []byte(vaultID + itemID + file.ID), nil
+}
+
+func accountWith(item sdk.Item, vaults func() ([]sdk.VaultOverview, error)) *serviceAccount {
+	return &serviceAccount{start: func(context.Context) (*sdk.Client, error) {
+		return &sdk.Client{VaultsAPI: sdkVaults{list: vaults}, ItemsAPI: sdkItems{item: item}}, nil
+	}}
+}
+
+func TestAServiceAccountsItemIsReadWhole(t *testing.T) {
+	store := NewStore(accountWith(sdk.Item{
+		ID: "i", Title: "db", Version: 7, UpdatedAt: time.Unix(0, 0), Fields: []sdk.ItemField{{Title: "password", Value: "p"}},
+		Websites: []sdk.Website{{Label: "a", URL: "1"}, {Label: "b", URL: "2"}},
+		Files:    []sdk.ItemFile{{Attributes: sdk.FileAttributes{ID: "f", Name: "huge", Size: MaxFileBytes + 1}}},
+		Document: &sdk.FileAttributes{ID: "d", Name: "doc", Size: 3},
+	}, func() ([]sdk.VaultOverview, error) { return []sdk.VaultOverview{{ID: "v", Title: "Shop"}}, nil }), 4)
+	found, err := store.Find(t.Context(), Query{Path: Path{"shop", "db"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := store.Fetch(t.Context(), found)
+	want := &Item{
+		Overview: found.Overview, Version: 7, Fields: []Field{{"password", "p"}}, URLs: []URL{{"a", "1", true}, {"b", "2", false}},
+		Files: []File{{ID: "f", Name: "huge", Size: MaxFileBytes + 1, TooLarge: true}, {ID: "d", Name: "doc", Size: 3, Content: []byte("vid")}},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestAServiceAccountsRateLimitPausesCalls(t *testing.T) {
+	calls := 0
+	store := NewStore(accountWith(sdk.Item{}, func() ([]sdk.VaultOverview, error) {
+		calls++
+		return nil, fmt.Errorf("wrapped: %w", &sdk.RateLimitExceededError{})
+	}), 4)
+	store.gate.pause = time.Minute
+	for range 3 {
+		if limit, ok := errors.AsType[*RateLimitError](store.Poll(t.Context())); !ok || limit.RetryAfter <= time.Minute || calls != 1 {
+			t.Fatalf("got %+v after %d calls", limit, calls)
+		}
+	}
+}
+
+func TestAHangingSDKDoesNotHoldItsCaller(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := accountWith(sdk.Item{}, func() ([]sdk.VaultOverview, error) {
+		cancel()
+		<-t.Context().Done()
+		return nil, nil
+	}).Vaults(ctx)
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLookupOrder(t *testing.T) {
+	vaults := []Vault{{Entry: Entry{"a", "x", time.Unix(2, 0)}}, {Entry: Entry{"b", "X", time.Unix(1, 0)}}, {Entry: Entry{"c", "a", time.Unix(3, 0)}}}
+	for name, want := range map[string]string{"x": "b", "a": "c", "b": "b", "z": ""} {
+		if got, _ := pickVault(vaults, name, ""); got.ID != want {
+			t.Errorf("vault %q is %q, want %q", name, got.ID, want)
+		}
+	}
+	l := newListing(0, []Overview{{Entry: vaults[0].Entry}, {Entry: vaults[1].Entry}, {Entry: vaults[2].Entry}, {Entry: Entry{ID: "d", Title: "Db"}}})
+	for name, want := range map[string]string{"x": "a", "a": "a", "db": "d", "z": ""} {
+		if got, _ := l.pick(Query{Path: Path{Item: name}}); got.ID != want {
+			t.Errorf("item %q is %q, want %q", name, got.ID, want)
+		}
+	}
+}
+
+func TestOddAnswersAreErrorsThatQuoteNothing(t *testing.T) {
+	for body, status := range map[string]int{`{}`: 200, `{"id":"i","fields":[{"value":Zecret`: 200, `{"id":"i","version":"Zecret"}`: 200, `{"message":"Zecret"}`: 500} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			_, _ = w.Write([]byte(body))
+		}))
+		backend, _ := NewConnect(server.URL, "token")
+		if _, err := backend.Item(t.Context(), "v", "i"); err == nil || strings.Contains(err.Error(), "Z") {
+			t.Errorf("%s gave %v", body, err)
+		}
+		server.Close()
+	}
+}
+
+func TestRetryAfterIsSecondsOrADate(t *testing.T) {
+	inAnHour := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
+	if retryAfter("7") != 7*time.Second || retryAfter("soon") != 0 || retryAfter(inAnHour).Round(time.Hour) != time.Hour {
+		t.Error(retryAfter("7"), retryAfter("soon"), retryAfter(inAnHour))
+	}
+}
+
+func FuzzParsePath(f *testing.F) {
+	for _, seed := range []string{"vaults/a/items/b", "vaults//items/b", "vaults/a/items/b/c", ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if p, err := ParsePath(text); err == nil && (p.Vault == "" || p.Item == "" || "vaults/"+p.Vault+"/items/"+p.Item != text) {
+			t.Errorf("%q gave %+v", text, p)
+		}
+	})
+}
