@@ -34,6 +34,7 @@ func (s *Server) handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		latency, fault := s.admit(r.URL.Path)
 		time.Sleep(latency)
+		w.Header().Set("1Password-Connect-Version", "1.7.1") // Clients read no file without it.
 		switch {
 		case fault != nil && fault.Status == 0:
 			<-r.Context().Done()
