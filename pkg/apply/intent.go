@@ -59,16 +59,16 @@ func normalize(object any, scheme *runtime.Scheme) (*unstructured.Unstructured, 
 		unstructured.RemoveNestedField(want.Object, "metadata", field)
 	}
 	if refOf(want).isSecret() {
-		if err := foldStringData(want.Object); err != nil {
+		if err := FoldStringData(want.Object); err != nil {
 			return nil, fmt.Errorf("%s: %w", refOf(want), err)
 		}
 	}
 	return want, nil
 }
 
-// foldStringData moves a Secret's stringData into data. The server does the same, but then records no
+// FoldStringData moves a Secret's stringData into data. The server does the same, but then records no
 // owner in data: a dropped key would stay, and another manager's key would be overwritten without a conflict.
-func foldStringData(secret map[string]any) error {
+func FoldStringData(secret map[string]any) error {
 	plain, ok := secret["stringData"].(map[string]any)
 	if !ok {
 		return nil
