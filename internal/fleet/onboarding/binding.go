@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
@@ -58,7 +59,7 @@ func (j *job) bind(ctx context.Context) (warning string, err error) {
 
 	j.record.Reached = true
 	var reason string
-	err = retry.OnError(retry.DefaultBackoff, isRace, func() (err error) {
+	err = retry.OnError(retry.DefaultBackoff, controller.IsStale, func() (err error) {
 		reason, err = writeBinding(ctx, conn.Client, j.tasks.subject, j.record.Subjects)
 		return err
 	})

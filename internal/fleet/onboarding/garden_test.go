@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -168,7 +169,7 @@ func TestUnreachableGardenKeepsTheLastKnownShootsAndIsRetried(t *testing.T) {
 	refused := rest.AnonymousClientConfig(f.project.Admin.Config)
 	refused.BearerToken = "expired"
 	f.setCredential("garden", f.kubeconfig(refused))
-	f.equal(ci.Status.Shoots, f.noAccess("Unauthorized").Status.Shoots)
+	f.equal(ci.Status.Shoots, f.noAccess("refused the credential").Status.Shoots)
 	f.settle()
 }
 
@@ -209,4 +210,17 @@ func TestInstructionsShareOneWatchUntilTheLastLeaves(t *testing.T) {
 
 	f.must(f.hub.Delete(f.Context(), &shootgrafter.CareInstruction{ObjectMeta: f.named("ci")}))
 	f.eventually(func() error { return differ(int32(0), g.watches.Load()) })
+}
+
+func TestPageOfAServerThatIsNoGardenIsNotQuoted(t *testing.T) {
+	f := newFixture(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "an internal page", http.StatusInternalServerError)
+	}))
+	t.Cleanup(server.Close)
+	f.setCredential("garden", f.kubeconfig(&rest.Config{Host: server.URL}))
+	f.run(spec{})
+	if status := fmt.Sprint(f.noAccess("HTTP status 500").Status); strings.Contains(status, "internal page") {
+		t.Error(status)
+	}
 }

@@ -2,7 +2,6 @@ package onboarding
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -87,13 +86,6 @@ func TestStatusOfAHugeFleetFitsAndKeepsTheFailures(t *testing.T) {
 				t.Errorf("%d entries, with the message %q", len(status.Shoots), message)
 			}
 		})
-	}
-}
-
-func TestRetryDescribesOneFaultInTheSameWords(t *testing.T) {
-	err := errors.New(`write: Get "https://api.example/x?resourceVersion=7": read tcp 10.0.0.1:54321->10.0.0.2:443: read: connection reset by peer`)
-	if got, want := describe(err), "write: read tcp 10.0.0.2:443: read: connection reset by peer"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

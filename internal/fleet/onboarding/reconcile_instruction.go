@@ -20,7 +20,9 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -47,7 +49,7 @@ func (r *onboarder) reconcileInstruction(ctx context.Context, request reconcile.
 	default:
 		result.RequeueAfter, err = r.converge(ctx, ci)
 	}
-	if isRace(err) {
+	if controller.IsStale(err) {
 		return reconcile.Result{RequeueAfter: r.races.When(target{Instruction: request.NamespacedName})}, nil
 	}
 	r.races.Forget(target{Instruction: request.NamespacedName})
@@ -71,8 +73,8 @@ func (r *onboarder) release(ctx context.Context, ci *shootgrafter.CareInstructio
 		}
 	}
 	err := r.applier.RemoveFinalizer(ctx, ci.DeepCopy(), shootgrafter.Finalizer)
-	if err != nil && !isRace(err) {
-		return errors.Join(err, report("FinalizerError", describe(err)))
+	if err != nil && !controller.IsStale(err) {
+		return errors.Join(err, report("FinalizerError", remote.Describe(err)))
 	}
 	return err
 }
@@ -160,7 +162,7 @@ func (r *onboarder) markAuthConfigMap(ctx context.Context, configMap *corev1.Con
 		return
 	}
 	_, err := r.applier.Edit(ctx, configMap, func() { metav1.SetMetaDataLabel(&configMap.ObjectMeta, shootgrafter.LabelAuthConfigMap, "true") })
-	if err != nil && !isRace(err) {
+	if err != nil && !controller.IsStale(err) {
 		log.FromContext(ctx).Error(err, "Could not label the authentication ConfigMap")
 	}
 }
@@ -191,7 +193,7 @@ func viewOf(projects []*gardener.Project) gardenView {
 		}
 		if health.Err != nil {
 			view.broken++
-			faults = append(faults, fmt.Sprintf("garden namespace %s cannot be read: %s", project.Namespace, describe(health.Err)))
+			faults = append(faults, fmt.Sprintf("garden namespace %s cannot be read: %s", project.Namespace, remote.Describe(health.Err)))
 		} else if !health.Synced {
 			view.starting = true
 		}

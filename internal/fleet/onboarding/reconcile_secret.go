@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/controller"
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -35,14 +37,14 @@ func (r *onboarder) reconcileSecret(ctx context.Context, key target) (reconcile.
 	if d.secret != nil {
 		err = r.writeSecret(ctx, p.in, p.seen.secret, d)
 	}
-	if isRace(err) {
+	if controller.IsStale(err) {
 		return reconcile.Result{RequeueAfter: r.races.When(key)}, nil
 	}
 	r.races.Forget(key)
 	var result reconcile.Result
 	var settled string
 	if err != nil {
-		d.verdicts[0].remarks = append(d.verdicts[0].remarks, remark{reasonSecretOperationFailed, describe(err)})
+		d.verdicts[0].remarks = append(d.verdicts[0].remarks, remark{reasonSecretOperationFailed, remote.Describe(err)})
 		if d.verdicts[0].standing == served {
 			d.verdicts[0].standing = blocked
 		}

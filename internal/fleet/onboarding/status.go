@@ -3,7 +3,6 @@ package onboarding
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -253,9 +252,3 @@ func shootsReconciled(in *instruction, rows []row) meta.Condition {
 	}
 	return meta.True(shootgrafter.ShootsReconciled, "Reconciled", "all selected Shoots have a Ready Cluster"+note)
 }
-
-// varying matches what differs between two reports of one fault: the request's URL, and the local socket.
-var varying = regexp.MustCompile(`(?:Get|Post|Put|Patch|Delete) "[^"]*": |\S+:\d+->`)
-
-// describe returns an error's text in a form that a retry does not change, so that the status stays as it is.
-func describe(err error) string { return varying.ReplaceAllString(err.Error(), "") }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -71,11 +72,11 @@ func (r *onboarder) runTasks(ctx context.Context, t *tracker, name string) bool 
 	var faults []remark
 	var raced bool
 	note := func(warning string, err error) {
-		if isRace(err) {
+		if controller.IsStale(err) {
 			raced = true
 		} else if err != nil {
 			log.FromContext(ctx).Error(err, "A step of onboarding failed", "cluster", name)
-			faults = append(faults, remark{warning, describe(err)})
+			faults = append(faults, remark{warning, remote.Describe(err)})
 		}
 	}
 	if d.secret == nil {
@@ -98,12 +99,6 @@ func (r *onboarder) runTasks(ctx context.Context, t *tracker, name string) bool 
 	}
 	t.tasksRan(name, done, faults)
 	return len(faults) == 0 && !raced
-}
-
-// isRace reports whether a write lost against another, which a retry settles and nobody needs to hear of.
-func isRace(err error) bool {
-	_, exists := errors.AsType[*apply.ExistsError](err)
-	return exists || apierrors.IsConflict(err)
 }
 
 func (j *job) garden() *apply.Applier { return apply.New(j.tasks.project.Client(), Manager) }
@@ -137,7 +132,7 @@ func (j *job) offboard(ctx context.Context) error {
 	// Greenhouse before v0.16 leaves the Cluster of a deleted Secret.
 	if cluster := j.seen.cluster; cluster != nil && ownerOf(cluster) == j.in.Name {
 		if _, err := j.applier.Delete(ctx, cluster); err != nil {
-			j.events.warn(j.in, reasonClusterDeletionFailed, shoot.key(), describe(err))
+			j.events.warn(j.in, reasonClusterDeletionFailed, shoot.key(), remote.Describe(err))
 			return err
 		}
 		j.events.add(j.in, reasonClusterDeleted, shoot.key(), "the deletion of Cluster "+cluster.Name+" was requested")

@@ -1,34 +1,40 @@
 package remote
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// passing matches what differs between two tries of one fault: the local port, and the time.
-var passing = regexp.MustCompile(`\S+:\d+->|current time \S+ `)
+// passing matches what differs between two tries of one fault: the request's URL, the local port, and the time.
+var passing = regexp.MustCompile(`(?:Get|Post|Put|Patch|Delete) "[^"]*": |\S+:\d+->|current time \S+ `)
 
-// Describe words a failed request for a condition. One fault always gives the same words, so a retry
-// rewrites no status. It never quotes the body of a server that is not Kubernetes, since a tenant chooses the address.
+// Stable drops from an error's text what a retry would change, so that a retry rewrites no status.
+func Stable(text string) string { return passing.ReplaceAllString(text, "") }
+
+// Describe words a failed request for a condition, after what the error's wrappers say. One fault always gives
+// the same words. It never quotes the body of a server that is not Kubernetes, since a tenant chooses the address.
 func Describe(err error) string {
-	var status apierrors.APIStatus
-	request, isRequest := errors.AsType[*url.Error](err)
+	status, _ := errors.AsType[*apierrors.StatusError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
 	switch {
-	case apierrors.IsUnauthorized(err):
-		return "the API server refused the credential"
-	case apierrors.IsUnexpectedServerError(err) && errors.As(err, &status):
-		return fmt.Sprintf("the server answered with HTTP status %d", status.Status().Code)
-	case errors.Is(err, context.DeadlineExceeded) || (isNet && timeout.Timeout()):
-		return "the API server did not answer in time"
-	case isRequest:
-		err = request.Err
+	case status != nil && apierrors.IsUnauthorized(status):
+		return reword(err, status, "the API server refused the credential")
+	case status != nil && apierrors.IsUnexpectedServerError(status):
+		return reword(err, status, fmt.Sprintf("the server answered with HTTP status %d", status.Status().Code))
+	case isNet && timeout.Timeout():
+		return reword(err, timeout, "the API server did not answer in time")
 	}
-	return passing.ReplaceAllString(err.Error(), "")
+	return Stable(err.Error())
+}
+
+func reword(err, cause error, words string) string {
+	if context, _, found := strings.Cut(err.Error(), cause.Error()); found {
+		return Stable(context) + words
+	}
+	return words
 }

@@ -1,10 +1,13 @@
 package remote_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -93,5 +96,16 @@ func TestAForeignServerIsNeitherQuotedNorFollowed(t *testing.T) {
 	err = conn.Client.Get(t.Context(), client.ObjectKey{Name: "n"}, &corev1.Node{})
 	if got, want := remote.Describe(err), "the server answered with HTTP status 302"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRetryDescribesOneFaultInTheSameWords(t *testing.T) {
+	for want, err := range map[string]error{
+		"write: read tcp 10.0.0.2:443: read: connection reset by peer": errors.New(`Get "https://api.example/x?resourceVersion=7": read tcp 10.0.0.1:54321->10.0.0.2:443: read: connection reset by peer`),
+		"write: the API server did not answer in time":                 &url.Error{Op: "Get", URL: "https://api.example/x", Err: context.DeadlineExceeded},
+	} {
+		if got := remote.Describe(fmt.Errorf("write: %w", err)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

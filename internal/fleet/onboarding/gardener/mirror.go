@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 )
 
 const (
@@ -125,7 +127,7 @@ func (m *mirror[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 	m.report(err)
 	if err != nil {
 		// The reflector would retry some causes by itself, up to a minute apart.
-		return nil, errors.New(err.Error())
+		return nil, errors.New(remote.Describe(err))
 	}
 	return stream, nil
 }
