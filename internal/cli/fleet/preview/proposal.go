@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -24,8 +26,8 @@ import (
 // proposed returns what an object of a manifest would be once applied, or nil if no controller reads its kind.
 func proposed(ctx context.Context, hub client.Reader, from manifest.Object, namespace string) (client.Object, error) {
 	created, err := scheme.Get().New(from.GroupVersionKind())
-	if group := from.GroupVersionKind().Group; err != nil && group == shootgrafter.GroupVersion.Group {
-		return nil, err
+	if want, misspelt := servedVersion(from.GroupVersionKind()); err != nil && misspelt {
+		return nil, fmt.Errorf("the hub does not serve it in %s; set apiVersion to %s, and check the kind", from.GetAPIVersion(), want)
 	}
 	switch created.(type) {
 	case *greenhouse.ClusterPluginDefinition:
@@ -46,6 +48,14 @@ func proposed(ctx context.Context, hub client.Reader, from manifest.Object, name
 		return nil, err
 	}
 	return obj, applyOver(obj, live)
+}
+
+// servedVersion returns the API that an unknown kind was probably meant for. Ignoring it would preview no change.
+func servedVersion(kind schema.GroupVersionKind) (schema.GroupVersion, bool) {
+	if kind.Group == shootgrafter.GroupVersion.Group || kind.Kind == "CareInstruction" {
+		return shootgrafter.GroupVersion, true
+	}
+	return greenhouse.GroupVersion, strings.HasPrefix(kind.Group, "greenhouse") && scheme.Get().Recognizes(greenhouse.GroupVersion.WithKind(kind.Kind))
 }
 
 // applyOver gives obj what it would keep from the live object. The manifest's spec replaces the live one.
