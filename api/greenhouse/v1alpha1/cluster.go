@@ -134,3 +134,8 @@ type ClusterList struct {
 
 	Items []Cluster `json:"items"`
 }
+
+// RetainsReleases reports whether a Cluster's releases outlive it.
+func (c *Cluster) RetainsReleases() bool {
+	return strings.EqualFold(c.Annotations[AnnotationPluginDeletion], string(DeletionPolicyRetain))
+}

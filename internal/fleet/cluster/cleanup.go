@@ -22,11 +22,6 @@ import (
 
 const retain = string(greenhouse.DeletionPolicyRetain)
 
-// RetainsReleases reports whether a Cluster's releases outlive it.
-func RetainsReleases(cluster *greenhouse.Cluster) bool {
-	return strings.EqualFold(cluster.Annotations[greenhouse.AnnotationPluginDeletion], retain)
-}
-
 func clusterOfLeavingPlugin(_ context.Context, obj client.Object) []reconcile.Request {
 	if plugin := obj.(*greenhouse.Plugin); plugin.DeletionTimestamp != nil && plugin.Spec.ClusterName != "" {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: plugin.Namespace, Name: plugin.Spec.ClusterName}}}
@@ -82,7 +77,7 @@ func (v visit) deletePlugins(ctx context.Context, givingUp bool) ([]string, erro
 	if err := v.Client.List(ctx, &list, client.InNamespace(v.cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list Plugins: %w", err)
 	}
-	keep := givingUp || RetainsReleases(v.cluster)
+	keep := givingUp || v.cluster.RetainsReleases()
 	var names, releases []string
 	for i := range list.Items {
 		// The label can be stale or copied, and a Plugin with no clusterName is the hub's.

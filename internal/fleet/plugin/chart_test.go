@@ -236,3 +236,36 @@ func TestInstallTakesFewRequests(t *testing.T) {
 		t.Errorf("hub writes: %v", writes)
 	}
 }
+
+func TestFoldedTextArrivesAndIsStoredAsTheChartWroteIt(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	w.define("templates/script.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: script}\ndata:\n  run: >\n    backup \\\n      --all\n")
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+	const want = "backup \\\n  --all\n"
+	stored := a.history("p").Last()
+	objects, err := stored.Objects()
+	w.must(err)
+	if got := a.configMap("script").Data["run"]; got != want || objects[1].Object["data"].(map[string]any)["run"] != want ||
+		!strings.Contains(stored.Manifest, "---\n# Source: app/templates/script.yaml\n") {
+		t.Errorf("have %q from:\n%s", got, stored.Manifest)
+	}
+}
+
+func TestKeyDroppedFromStringDataLeavesTheSecret(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	w.define("templates/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: users}, stringData: { {{ .Values.user }}: password }}")
+	w.create(w.newPlugin("p", "a", value("user", `"old"`)))
+	w.start()
+	w.awaitRevision("p", 1)
+	w.setValues("p", value("user", `"new"`))
+	w.awaitRevision("p", 2)
+	var secret corev1.Secret
+	w.must(a.Get(t.Context(), client.ObjectKey{Namespace: w.org, Name: "users"}, &secret))
+	if len(secret.Data) != 1 || string(secret.Data["new"]) != "password" {
+		t.Errorf("have %q", secret.Data)
+	}
+}

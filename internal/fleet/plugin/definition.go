@@ -19,7 +19,7 @@ import (
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/plugin/charts"
 	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
-	"github.com/graft-fleet/graft/internal/fleet/plugin/release"
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 )
 
 // fetchPatience is how long a worker waits for a chart, before it looks again later.
@@ -110,7 +110,7 @@ func (r definitions) checkChart(ctx context.Context, definition *desired.Definit
 	case err == nil:
 		return fetched, 0, nil
 	case err != patience.Err(): //nolint:errorlint // The fetch's own timeout wraps the same error.
-		return meta.False(greenhouse.HelmChartReady, "ChartFetchFailed", release.StableText(err.Error())), 0, err
+		return meta.False(greenhouse.HelmChartReady, "ChartFetchFailed", remote.Stable(err.Error())), 0, err
 	case known.IsFalse() || strings.HasPrefix(known.Message, fetched.Message):
 		return known, fetchPatience, nil
 	}

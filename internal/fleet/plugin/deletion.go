@@ -80,9 +80,14 @@ func (r *plugins) leavesRelease(ctx context.Context, plugin *greenhouse.Plugin, 
 	if desired.IsRetained(plugin) || !desired.HasRelease(plugin) {
 		return true, nil
 	}
+	// The deletion of a namespace, or of all that a file lists, takes the Plugins before their Cluster has marked them.
+	if cluster != nil && cluster.DeletionTimestamp != nil && cluster.RetainsReleases() {
+		return true, nil
+	}
 	// In a foreground deletion the garbage collector takes a preset's Plugins, whatever its policy.
 	preset, err := desired.PresetOf(ctx, r.rt.Client, plugin)
-	if err != nil || (preset != nil && preset.DeletionTimestamp != nil && desired.RetainsPlugins(preset)) {
+	if err != nil || (preset != nil && preset.DeletionTimestamp != nil &&
+		(desired.RetainsPlugins(preset) || preset.Spec.Plugin.DeletionPolicy == greenhouse.DeletionPolicyRetain)) {
 		return err == nil, err
 	}
 	if plugin.Spec.ClusterName == "" {

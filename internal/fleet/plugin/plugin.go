@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -127,7 +126,7 @@ func (r *plugins) reconcile(ctx context.Context, request reconcile.Request) (rec
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if apierrors.IsNotFound(err) || (cluster == nil && !r.rt.InShard(plugin)) || (cluster != nil && !r.rt.InShard(cluster)) {
+	if apierrors.IsNotFound(err) || !r.handles(plugin, cluster) {
 		r.visits.stop(key)
 		r.teams.Forget(key)
 		pluginSeries.forget(key)
@@ -144,6 +143,14 @@ func (r *plugins) reconcile(ctx context.Context, request reconcile.Request) (rec
 		observePlugin(plugin, "error")
 	}
 	return result, err
+}
+
+// handles reports whether a Plugin is this shard's. Any shard lets go of one whose Cluster has gone, and its label with it.
+func (r *plugins) handles(plugin *greenhouse.Plugin, cluster *greenhouse.Cluster) bool {
+	if cluster != nil {
+		return r.rt.InShard(cluster)
+	}
+	return r.rt.InShard(plugin) || (plugin.DeletionTimestamp != nil && plugin.Spec.ClusterName != "")
 }
 
 func (r *plugins) suspend(ctx context.Context, plugin *greenhouse.Plugin) error {
@@ -274,7 +281,7 @@ func (r *plugins) visit(ctx context.Context, target *desired.Target, uninstall b
 		r.charts.Has(*target.Chart()) && !known.running {
 		r.visits.pause(key)
 	}
-	return r.visits.ensure(key, in, job, func(e release.Event) { r.warn(plugin, e.Reason, e.Message) }), nil
+	return r.visits.ensure(key, in, job, func(e release.Event) { r.events.Warn(plugin, e.Reason, "%s", e.Message) }), nil
 }
 
 // checkFlux returns the Plugin's HelmRelease and an *Obstacle if Flux still manages the release.
@@ -283,9 +290,4 @@ func (r *plugins) checkFlux(ctx context.Context, plugin *greenhouse.Plugin) (*un
 		return nil, err
 	}
 	return desired.CheckFlux(ctx, r.rt.Client, client.ObjectKeyFromObject(plugin))
-}
-
-func (r *plugins) warn(plugin *greenhouse.Plugin, reason, message string) {
-	const maxNoteBytes = 1000
-	r.events.Eventf(plugin, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", strings.ToValidUTF8(message[:min(len(message), maxNoteBytes)], ""))
 }

@@ -121,11 +121,11 @@ func answerRollout(conditions *meta.StatusConditions, target *desired.Target, ob
 func (r *plugins) announce(plugin *greenhouse.Plugin, status *greenhouse.PluginStatus) {
 	before := plugin.Status.StatusConditions
 	if retyped := status.StatusConditions.Get(greenhouse.SecretsRetyped); retyped.IsTrue() && !before.Get(retyped.Type).IsTrue() {
-		r.warn(plugin, retyped.Type, retyped.Message)
+		r.events.Warn(plugin, retyped.Type, "%s", retyped.Message)
 	}
 	deployed := status.StatusConditions.Get(greenhouse.HelmReleaseDeployed)
 	if deployed.IsFalse() && !isWaiting(deployed) && deployed.Reason != before.Get(deployed.Type).Reason {
-		r.warn(plugin, deployed.Reason, deployed.Message)
+		r.events.Warn(plugin, deployed.Reason, "%s", deployed.Message)
 	}
 }
 

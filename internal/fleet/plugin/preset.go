@@ -3,7 +3,6 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -166,7 +165,7 @@ func (r *presets) write(ctx context.Context, m *desired.Member) (err error) {
 	} else {
 		_, err = r.applier.Edit(ctx, m.Live, func() { m.Want.DeepCopyInto(m.Live) })
 	}
-	if _, raced := errors.AsType[*apply.ExistsError](err); err != nil && !raced && !apierrors.IsConflict(err) {
+	if err != nil && !controller.IsStale(err) {
 		m.Err = err
 	}
 	return err
@@ -186,11 +185,18 @@ func (r *presets) deleteUnmatched(ctx context.Context, preset *greenhouse.Plugin
 	if err != nil || (cluster != nil && (desired.KeepsUnmatched(preset) || cluster.DeletionTimestamp != nil || selector.Matches(labels.Set(cluster.Labels)))) {
 		return err
 	}
-	change, err := r.applier.DeleteIfUnchanged(ctx, plugin)
+	change, err := r.deletePlugin(ctx, preset, plugin)
 	if change.Action == apply.Deleted {
-		r.events.Eventf(preset, plugin, corev1.EventTypeNormal, "PluginDeleted", "Delete", "deleted Plugin %s, whose cluster no longer matches", plugin.Name)
+		r.events.Record(preset, plugin, corev1.EventTypeNormal, "PluginDeleted", "deleted Plugin "+plugin.Name+", whose cluster no longer matches")
 	}
 	return err
+}
+
+func (r *presets) deletePlugin(ctx context.Context, preset *greenhouse.PluginPreset, plugin *greenhouse.Plugin) (apply.Change, error) {
+	if _, err := r.applier.Edit(ctx, plugin, func() { desired.InheritRetain(plugin, preset) }); err != nil {
+		return apply.Change{}, client.IgnoreNotFound(err)
+	}
+	return r.applier.DeleteIfUnchanged(ctx, plugin)
 }
 
 // delete removes or releases the Plugins that the preset controls, as the server lists them.
@@ -208,7 +214,7 @@ func (r *presets) delete(ctx context.Context, preset *greenhouse.PluginPreset, p
 	}
 	err := inParallel(r.rt.Concurrency, plugins, func(plugin *greenhouse.Plugin) (err error) {
 		if !desired.RetainsPlugins(preset) {
-			_, err = r.applier.DeleteIfUnchanged(ctx, plugin)
+			_, err = r.deletePlugin(ctx, preset, plugin)
 		} else if plugin.DeletionTimestamp == nil {
 			_, err = r.applier.Edit(ctx, plugin, func() {
 				plugin.OwnerReferences = slices.DeleteFunc(plugin.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == preset.UID })

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -55,7 +53,7 @@ type shared struct {
 	settings desired.Settings
 	applier  *apply.Applier
 	charts   *charts.Store
-	events   events.EventRecorder
+	events   controller.Events
 }
 
 // Setup adds the controllers for definitions, presets and Plugins.
@@ -72,7 +70,7 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) error {
 		settings: desired.Settings{DNSDomain: options.DNSDomain, AllowHubPlugins: options.AllowHubPlugins, AdminNamespace: options.AdminNamespace},
 		applier:  apply.New(rt.Client, desired.Manager),
 		charts:   charts.NewStore(options.ChartTransport),
-		events:   rt.Manager.GetEventRecorder(desired.Manager),
+		events:   rt.Events(desired.Manager),
 	}
 	for _, secretType := range []string{greenhouse.SecretTypeKubeconfig, greenhouse.SecretTypeOIDC} {
 		if _, err := rt.Secrets.SelectType(ctx, secretType); err != nil {
@@ -89,7 +87,7 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) error {
 func quietOnConflict(pass reconcile.Func) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		result, err := pass(ctx, request)
-		if apierrors.IsConflict(err) {
+		if controller.IsStale(err) {
 			return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 		}
 		return result, err

@@ -168,3 +168,31 @@ func TestOverridesAndExpressionsFollowTheFeatureFlags(t *testing.T) {
 	annotate[greenhouse.PluginPreset](w, "app", greenhouse.AnnotationReconcile, "2")
 	w.awaitPreset("Ready=True")
 }
+
+func TestInjectedValueSatisfiesARequiredOption(t *testing.T) {
+	w := newWorld(t)
+	w.cluster("a")
+	w.define()
+	w.declare(greenhouse.PluginOption{Name: "global.greenhouse.clusterName", Type: greenhouse.OptionString, Required: true})
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+}
+
+func TestForgottenDomainFlagUpgradesNothing(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	w.define()
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+	w.stop()
+	w.options.DNSDomain = ""
+	w.start()
+	w.awaitPlugin("p", "Ready=False/DNSDomainMissing", "example.com", "--dns-domain")
+	w.stop()
+	w.options.DNSDomain = "example.com"
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+	a.wantRevisions("p", "deployed")
+}

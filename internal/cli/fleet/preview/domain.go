@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -58,7 +57,7 @@ func domainOf(ctx context.Context, cluster client.Reader, spec greenhouse.Plugin
 		return "", false
 	}
 	if history, err := desired.HistoryOf(secrets.Items); err == nil && history.Deployed() != nil {
-		domain, found, _ = unstructured.NestedString(history.Deployed().Config, "global", "greenhouse", "baseDomain")
+		domain, found = history.Deployed().Domain()
 	}
 	return domain, found
 }

@@ -250,7 +250,7 @@ func (r *run) offboard(ctx context.Context, org *Organization, live *greenhouse.
 		if plugin.Spec.ClusterName != live.Name {
 			continue
 		}
-		if plugin.DeletionTimestamp = live.DeletionTimestamp; cluster.RetainsReleases(live) {
+		if plugin.DeletionTimestamp = live.DeletionTimestamp; live.RetainsReleases() {
 			metav1.SetMetaDataAnnotation(&plugin.ObjectMeta, greenhouse.AnnotationPluginDeletion, string(greenhouse.DeletionPolicyRetain))
 		}
 		r.hub.put(&plugin)

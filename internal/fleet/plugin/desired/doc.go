@@ -34,6 +34,7 @@ const (
 	ReasonManagedByFlux      = "ManagedByFlux"
 	ReasonDependencyCycle    = "DependencyCycle"
 	ReasonDependencyNotReady = "DependencyNotReady"
+	ReasonNoDomain           = "DNSDomainMissing"
 	ReasonRolloutPending     = "RolloutPending"
 )
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -54,19 +55,38 @@ func (s Settings) injected(namespace, ownedBy string, cluster *greenhouse.Cluste
 	return options
 }
 
+// Domain returns the operator's DNS domain as a revision has it.
+func (r *Revision) Domain() (domain string, found bool) {
+	domain, found, _ = unstructured.NestedString(r.Config, "global", "greenhouse", "baseDomain")
+	return domain, found
+}
+
+// CheckDomain keeps one forgotten flag from upgrading every release of a fleet to an empty domain. deployed may be nil.
+func (s Settings) CheckDomain(deployed *Revision) *Obstacle {
+	if deployed != nil && s.DNSDomain == "" {
+		if domain, _ := deployed.Domain(); domain != "" {
+			return obstacle(ReasonNoDomain, "the release has the domain %q, and an upgrade would clear it; run the operator with --dns-domain", domain)
+		}
+	}
+	return nil
+}
+
 // isRecomputed tells the values that Greenhouse's webhook stored in a spec, and that would be stale by now.
 func isRecomputed(name string) bool {
 	return strings.HasPrefix(name, metadataPrefix) || name == injectedPrefix+"clusterNames" || name == injectedPrefix+"teamNames"
 }
 
-// resolveOptions returns a Plugin's values and its definition's defaults, in the order in which they are set.
-func resolveOptions(ctx context.Context, hub client.Reader, plugin *greenhouse.Plugin, declared []greenhouse.PluginOption) ([]option, error) {
+// resolveOptions returns a Plugin's values, its definition's defaults and the injected values, in the order in which they are set.
+func resolveOptions(ctx context.Context, hub client.Reader, plugin *greenhouse.Plugin, declared []greenhouse.PluginOption, injected []option) ([]option, error) {
 	types := map[string]greenhouse.OptionType{}
 	for _, each := range declared {
 		types[each.Name] = each.Type
 	}
 	var options []option
 	given := map[string]bool{}
+	for _, each := range injected {
+		given[each.name] = true
+	}
 	for _, each := range plugin.Spec.OptionValues {
 		if isRecomputed(each.Name) && each.ValueFrom == nil {
 			continue
@@ -89,7 +109,7 @@ func resolveOptions(ctx context.Context, hub client.Reader, plugin *greenhouse.P
 	if len(declared) > 0 {
 		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(a.name, b.name) })
 	}
-	return options, nil
+	return append(options, injected...), nil
 }
 
 func resolveOption(ctx context.Context, hub client.Reader, namespace string, given greenhouse.PluginOptionValue, declared greenhouse.OptionType) (option, error) {

@@ -104,6 +104,8 @@ func (s Settings) Expand(ctx context.Context, hub, flags client.Reader, preset *
 		plugin := &plugins.Items[i]
 		switch matched, exists := matches[plugin.Spec.ClusterName]; {
 		case matched || plugin.DeletionTimestamp != nil:
+		case plugin.Name != PluginName(preset.Name, plugin.Spec.ClusterName):
+			// A person's copy of one of the preset's Plugins still has its label.
 		case exists && KeepsUnmatched(preset):
 			fleet.Kept = append(fleet.Kept, plugin.DeepCopy())
 		default:
@@ -281,4 +283,12 @@ func replaceKeys(plugin *greenhouse.Plugin, keys, want map[string]string, copied
 // RetainsPlugins reports whether a preset's Plugins are to outlive it.
 func RetainsPlugins(preset *greenhouse.PluginPreset) bool {
 	return preset.Spec.DeletionPolicy == greenhouse.DeletionPolicyRetain || slices.Contains(preset.Finalizers, metav1.FinalizerOrphanDependents)
+}
+
+// InheritRetain gives a Plugin that is about to go its preset's wish to retain the release. One edit can both
+// make that wish and end the match, and the preset then never updates the Plugin.
+func InheritRetain(plugin *greenhouse.Plugin, preset *greenhouse.PluginPreset) {
+	if preset.Spec.Plugin.DeletionPolicy == greenhouse.DeletionPolicyRetain {
+		plugin.Spec.DeletionPolicy = greenhouse.DeletionPolicyRetain
+	}
 }

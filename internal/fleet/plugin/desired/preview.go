@@ -159,7 +159,8 @@ func (p *preview) expand(ctx context.Context, preset *greenhouse.PluginPreset) (
 		p.settled[plugin.Name] = Release{Action: ActionKeep, Reason: "the cluster no longer matches, and the preset keeps unmatched releases"}
 	}
 	for _, plugin := range fleet.Unmatched {
-		p.unmatched[plugin.Name] = true
+		InheritRetain(plugin, preset)
+		p.hub.plugins[plugin.Name], p.unmatched[plugin.Name] = plugin, true
 	}
 	return problems, nil
 }

@@ -273,10 +273,11 @@ func (t *Target) Confined() bool {
 }
 
 func (t *Target) resolveValues(ctx context.Context, hub client.Reader) error {
-	options, err := resolveOptions(ctx, hub, t.Plugin, t.Definition.Spec.Options)
+	injected := t.Settings.injected(t.Plugin.Namespace, t.Plugin.Labels[greenhouse.LabelOwnedBy], t.Cluster)
+	options, err := resolveOptions(ctx, hub, t.Plugin, t.Definition.Spec.Options, injected)
 	if err != nil {
 		return err
 	}
-	t.Values, err = newValues(append(options, t.Settings.injected(t.Plugin.Namespace, t.Plugin.Labels[greenhouse.LabelOwnedBy], t.Cluster)...))
+	t.Values, err = newValues(options)
 	return err
 }

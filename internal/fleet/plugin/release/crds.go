@@ -51,9 +51,9 @@ func (s *session) applyCRD(info *resource.Info, replace bool) (bool, error) {
 	if err != nil || (live != nil && (!replace || s.isAnothers(live))) {
 		return false, err
 	}
-	want, origin := objectOf(info), desired.OriginOf(s.Target.Plugin)
+	want := objectOf(info)
 	intent := apply.Intent{Object: want, Force: true, Adopt: []apply.Adoption{{Managers: []string{ownership.ManagerHelmController}}}}
-	setKeys(want, "labels", map[string]string{ownership.FluxReleaseNameLabel: origin.Name, ownership.FluxReleaseNamespaceLabel: origin.Namespace})
+	s.markOrigin(want)
 	if live == nil {
 		live = &unstructured.Unstructured{}
 	}

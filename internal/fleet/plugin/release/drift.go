@@ -60,10 +60,8 @@ func (s *session) repair(info *resource.Info) (apply.Change, error) {
 	}
 	for _, pointer := range ignored {
 		steps := strings.Split(strings.TrimPrefix(pointer, "/"), "/")
-		// A Secret's stringData arrives in its data.
-		if kindOf(want) == "Secret" && (steps[0] == "data" || steps[0] == "stringData") {
+		if kindOf(want) == "Secret" && steps[0] == "stringData" {
 			steps[0] = "data"
-			moveToData(want, steps[1:])
 		}
 		keepLive(want.Object, live.Object, steps)
 	}
@@ -137,26 +135,11 @@ func keepLive(want, live any, pointer []string) any {
 	return want
 }
 
-// moveToData leaves a place in data for one key of stringData, or for all, which keepLive then fills.
-func moveToData(secret *unstructured.Unstructured, only []string) {
-	plain, _ := secret.Object["stringData"].(map[string]any)
-	data, _ := secret.Object["data"].(map[string]any)
-	for key := range plain {
-		if len(only) == 0 || only[0] == key {
-			if data == nil {
-				data = map[string]any{}
-			}
-			data[key], secret.Object["data"] = "", data
-			delete(plain, key)
-		}
-	}
-}
-
 func setKeys(obj *unstructured.Unstructured, field string, keys map[string]string) {
 	all, _, _ := unstructured.NestedNullCoercingStringMap(obj.Object, "metadata", field)
 	if all == nil {
 		all = map[string]string{}
 	}
 	maps.Copy(all, keys)
-	_ = unstructured.SetNestedStringMap(obj.Object, all, "metadata", field) // The object has a name, and so its metadata is a map.
+	_ = unstructured.SetNestedStringMap(obj.Object, all, "metadata", field) // Metadata that is no map is refused by the server.
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
+	"github.com/graft-fleet/graft/internal/fleet/remote"
 )
 
 // A template can reshape a secret beyond recognition, and servers quote what they refuse. So each failure
@@ -22,7 +23,6 @@ const detailMark = " -- "
 var (
 	schemaBreach = regexp.MustCompile(`\.[\w./-]+: (expected \w+|field not declared in schema)`)
 	templateName = regexp.MustCompile(`[\w./-]+/templates/[\w./-]+(:\d+)*`)
-	localPort    = regexp.MustCompile(`[\d.:a-f\[\]]+:\d+->`)
 )
 
 type failure struct {
@@ -81,7 +81,7 @@ func (s *session) publish(text string) string {
 }
 
 func (s *session) publishIf(withDetail bool, text string) string {
-	summary, detail, marked := strings.Cut(StableText(text), detailMark)
+	summary, detail, marked := strings.Cut(remote.Stable(text), detailMark)
 	const withheld = "withheld, as it may quote a secret; see helm history in the cluster"
 	switch {
 	case withDetail && detail != "":
@@ -96,6 +96,3 @@ func (s *session) publishIf(withDetail bool, text string) string {
 	}
 	return s.Target.Values.Mask(summary)
 }
-
-// StableText drops a socket's own port from an error's text, so that one fault gives one message.
-func StableText(text string) string { return localPort.ReplaceAllString(text, "") }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v4/pkg/kube"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,9 +42,18 @@ func (kubeClient) IsReachable() error { return nil }
 
 // Build is called with validate for objects that are about to be written.
 func (c kubeClient) Build(manifest io.Reader, validate bool) (kube.ResourceList, error) {
-	objects, err := desired.ParseManifest(manifest)
+	limited := &io.LimitedReader{R: manifest, N: maxManifestBytes + 1}
+	objects, err := desired.ParseManifest(limited)
+	if limited.N == 0 {
+		return nil, failf("the manifest is larger than the limit of %d MiB", maxManifestBytes>>20)
+	}
 	if err != nil {
 		return nil, failed("reading the manifest", err)
+	}
+	for _, obj := range objects {
+		if _, isHook := obj.GetAnnotations()[helmrelease.HookAnnotation]; c.current.renders && validate && !isHook {
+			c.markOrigin(obj)
+		}
 	}
 	infos, err := c.locate(objects, !validate)
 	if err != nil || !validate {

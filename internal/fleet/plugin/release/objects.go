@@ -72,6 +72,9 @@ func (s *session) infoFor(obj *unstructured.Unstructured, mapping *apimeta.RESTM
 	}
 	obj.SetNamespace(namespace)
 	obj.SetGroupVersionKind(mapping.GroupVersionKind)
+	if kindOf(obj) == "Secret" {
+		_ = apply.FoldStringData(obj.Object) // What cannot be folded is refused by the server.
+	}
 	return &resource.Info{Client: s.clients[version], Mapping: mapping, Namespace: namespace, Name: obj.GetName(), Object: obj}, nil
 }
 
@@ -189,4 +192,20 @@ func (s *session) remove(infos kube.ResourceList) error {
 		}
 	}
 	return nil
+}
+
+// disown takes the release's marks off an object, so that no uninstall deletes it.
+func (s *session) disown(info *resource.Info) error {
+	live, err := s.live(info)
+	if err != nil || !s.owns(live) || s.confine(info) != nil {
+		return err
+	}
+	applier, err := s.applier()
+	if err == nil {
+		_, err = applier.Edit(s.ctx, live, func() {
+			unstructured.RemoveNestedField(live.Object, "metadata", "annotations", ownership.HelmReleaseNameAnnotation)
+			unstructured.RemoveNestedField(live.Object, "metadata", "annotations", ownership.HelmReleaseNamespaceAnnotation)
+		})
+	}
+	return failedOn("release", info, err)
 }

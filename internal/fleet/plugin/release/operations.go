@@ -25,6 +25,8 @@ type operation struct {
 	// progress is the release's status while the operation waits.
 	progress   string
 	serverSide bool
+	// renders is true for an install or upgrade, whose manifest is new.
+	renders bool
 	// before is the history when the operation began.
 	before    desired.History
 	binary    []byte
@@ -58,7 +60,7 @@ func (s *session) deploy(chart *charts.Chart, step desired.Step) error {
 	} else {
 		config = s.begin("pending-upgrade", isServerSide(last))
 	}
-	s.current.binary = s.Target.Values.Binary()
+	s.current.renders, s.current.binary = true, s.Target.Values.Binary()
 	err := s.prepare(chart, !install || last != nil)
 	if err == nil && chart.NeedsCapabilities {
 		config.Capabilities, err = s.kinds.capabilities()
@@ -122,14 +124,13 @@ func (s *session) run(config *action.Configuration, chart *charts.Chart, install
 	if err != nil {
 		return err
 	}
-	ctx, origin := context.WithoutCancel(s.ctx), originLabels(desired.OriginOf(s.Target.Plugin))
+	ctx := context.WithoutCancel(s.ctx)
 	if install {
 		// Replace retries in place. Unlike an upgrade it runs the install hooks, which have not yet succeeded.
 		a := action.NewInstall(config)
 		a.ReleaseName, a.Namespace, a.Labels, a.DryRunStrategy, a.Replace = s.name, s.namespace, labels, dryRun, true
 		a.TakeOwnership, a.SkipCRDs, a.SkipSchemaValidation = true, true, true
 		a.WaitStrategy, a.WaitForJobs, a.Timeout = kube.StatusWatcherStrategy, true, s.Timeout
-		a.PostRenderer, a.PostRenderStrategy = origin, action.PostRenderStrategyNoHooks
 		_, err = a.RunWithContext(ctx, loaded, values)
 		return err
 	}
@@ -137,7 +138,6 @@ func (s *session) run(config *action.Configuration, chart *charts.Chart, install
 	a.Namespace, a.Labels, a.DryRunStrategy, a.ResetValues, a.MaxHistory = s.namespace, labels, dryRun, true, maxHistory
 	a.TakeOwnership, a.SkipSchemaValidation = true, true
 	a.WaitStrategy, a.WaitForJobs, a.Timeout = kube.StatusWatcherStrategy, true, s.Timeout
-	a.PostRenderer, a.PostRenderStrategy = origin, action.PostRenderStrategyNoHooks
 	_, err = a.RunWithContext(ctx, s.name, loaded, values)
 	return err
 }
@@ -177,19 +177,8 @@ func (s *session) uninstall() error {
 	releases, before := s.storage(), s.history
 	last := before.Last()
 	if last.Info.Status != desired.StatusUninstalled {
-		// Of a failed revision, Helm deletes only its own objects, and not those of the good one before it.
-		keep, err := s.objectsOf(last)
-		if err != nil {
+		if err := s.settleFailed(last); err != nil {
 			return err
-		}
-		if last.Info.Status != desired.StatusDeployed {
-			older, err := s.leftovers(before, keep)
-			if err == nil {
-				err = s.remove(older)
-			}
-			if err != nil {
-				return err
-			}
 		}
 		if _, err := a.Run(s.name); err != nil {
 			return failed("the uninstall", errors.Join(s.current.deleteErr, err))
@@ -204,6 +193,31 @@ func (s *session) uninstall() error {
 		}
 	}
 	return nil
+}
+
+// settleFailed prepares the uninstall of a revision that never succeeded. Helm would leave the objects that only
+// earlier revisions have, and delete those that this one merely adopted, which are someone's data.
+func (s *session) settleFailed(last *desired.Revision) error {
+	if last.Info.Status == desired.StatusDeployed {
+		return nil
+	}
+	listed, err := s.objectsOf(last)
+	if err != nil {
+		return err
+	}
+	older, err := s.leftovers(s.history, listed)
+	if err == nil {
+		err = s.remove(older)
+	}
+	// An uninstall that has begun no longer shows how its revision had ended.
+	if err != nil || last.Info.Status == string(releasecommon.StatusUninstalling) {
+		return err
+	}
+	brought, err := s.leftovers(s.history, nil)
+	if err != nil {
+		return err
+	}
+	return forEach(listed.Difference(brought), s.disown)
 }
 
 func (s *session) confirmRemoval(last *desired.Revision) error {

@@ -2,6 +2,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -170,14 +171,14 @@ func (s *session) fetch(ref greenhouse.HelmChartReference) (*charts.Chart, error
 		s.awaitTurn(s.ctx)
 	}
 	if err != nil {
-		return nil, &desired.Obstacle{Reason: desired.ReasonNoDefinition, Message: StableText(err.Error())}
+		return nil, &desired.Obstacle{Reason: desired.ReasonNoDefinition, Message: remote.Stable(err.Error())}
 	}
 	return chart, nil
 }
 
 func (s *session) change(step desired.Step) error {
 	deployed := s.history.Deployed()
-	if hold := s.Target.Hold; hold != nil {
+	if hold := cmp.Or(s.Target.Hold, s.Target.Settings.CheckDomain(deployed)); hold != nil {
 		s.outcome.Deployed, s.outcome.Status.Status = meta.False(greenhouse.HelmReleaseDeployed, hold.Reason, hold.Message), "progressing"
 		if hold.Reason == desired.ReasonRolloutPending && deployed != nil && deployed == s.history.Last() {
 			s.reportDeployed(deployed)

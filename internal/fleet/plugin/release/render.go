@@ -14,11 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/kustomize/kyaml/kio"
-	"sigs.k8s.io/kustomize/kyaml/yaml"
-
-	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 const (
@@ -89,37 +84,6 @@ func (s *session) lookup(apiVersion, kind, namespace, name string) (map[string]a
 		return nil, failed("look up a "+kind, err)
 	}
 	return found.UnstructuredContent(), nil
-}
-
-// originLabels puts Flux's labels into the stored manifest, where they also record whose release it is.
-type originLabels client.ObjectKey
-
-func (o originLabels) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	if manifest.Len() > maxManifestBytes {
-		return nil, failf("the manifest is larger than the limit of %d MiB", maxManifestBytes>>20)
-	}
-	objects, err := kio.ParseAll(manifest.String())
-	if err != nil {
-		return nil, err
-	}
-	for _, obj := range objects {
-		// Labels that a selector shares through an anchor must not change with it.
-		if err := obj.DeAnchor(); err != nil {
-			return nil, err
-		}
-		metadata, err := obj.Pipe(yaml.LookupCreate(yaml.MappingNode, yaml.MetadataField))
-		if err == nil {
-			err = metadata.PipeE(yaml.FieldClearer{Name: yaml.LabelsField, IfEmpty: true})
-		}
-		if err == nil {
-			err = obj.PipeE(yaml.Tee(yaml.SetLabel(ownership.FluxReleaseNameLabel, o.Name)), yaml.SetLabel(ownership.FluxReleaseNamespaceLabel, o.Namespace))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	labelled, err := kio.StringAll(objects)
-	return bytes.NewBufferString(labelled), err
 }
 
 // muteValueWarnings drops the two warnings with which Helm prints a value to the standard log.

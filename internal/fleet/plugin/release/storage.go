@@ -39,7 +39,7 @@ func (s *session) readHistory(liveOnly bool) error {
 func (s *session) storage() *storage.Storage {
 	secrets := driver.NewSecrets(records{s.core.Secrets(s.namespace), s})
 	secrets.SetLogger(slog.DiscardHandler)
-	releases := storage.Init(secrets)
+	releases := storage.Init(markedRevisions{secrets, s})
 	releases.MaxHistory = maxHistory
 	return releases
 }
