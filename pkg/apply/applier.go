@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -112,7 +113,15 @@ func (a *Applier) applyExisting(ctx context.Context, live client.Object, p *plan
 	if len(conflictsIn(err)) > 0 && a.agreeWithLive(ctx, live, p) {
 		err = a.send(ctx, live, p.want, false)
 	}
-	if conflicts := conflictsIn(err); len(conflicts) > 0 {
+	conflicts := conflictsIn(err)
+	if len(conflicts) > 0 && intent.ForceUpdates {
+		if conflicts = slices.DeleteFunc(conflicts, func(c Conflict) bool { return c.ByUpdate }); len(conflicts) == 0 {
+			// The version keeps the force from reaching an applier who has come since.
+			p.want.SetResourceVersion(before)
+			err = a.send(ctx, live, p.want, true)
+		}
+	}
+	if len(conflicts) > 0 {
 		return &ConflictError{Object: p.Object, Conflicts: conflicts, Override: a.override}
 	}
 	if err != nil {

@@ -123,7 +123,7 @@ func TestAnEditedKeyConflictsAndStaysWhenDropped(t *testing.T) {
 	if !ok {
 		t.Fatalf("got %v, want a conflict", err)
 	}
-	f.equal([]apply.Conflict{{Field: ".data.a", Manager: "kubectl-edit"}}, conflict.Conflicts)
+	f.equal([]apply.Conflict{{Field: ".data.a", Manager: "kubectl-edit", ByUpdate: true}}, conflict.Conflicts)
 	f.equal("ConfigMap/"+f.namespace+`/x: .data.a is owned by "kubectl-edit"; stop setting it, or pass --take-over to own it`, err.Error())
 
 	f.apply(f.configMap(""))

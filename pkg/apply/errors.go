@@ -15,6 +15,8 @@ import (
 type Conflict struct {
 	Field   string `json:"field"`
 	Manager string `json:"manager"`
+	// ByUpdate says that the manager wrote the field by update, and not by server-side apply.
+	ByUpdate bool `json:"byUpdate,omitempty"`
 }
 
 // ConflictError says that an apply was refused, and nothing was written, because others own some of its fields.
@@ -49,10 +51,13 @@ func conflictsIn(err error) []Conflict {
 			continue
 		}
 		manager := strings.TrimPrefix(cause.Message, "conflict with ")
+		byUpdate := false
 		if quoted, err := strconv.QuotedPrefix(manager); err == nil {
+			// The server names an API version only for an update.
+			byUpdate = strings.Contains(manager[len(quoted):], " using ")
 			manager, _ = strconv.Unquote(quoted)
 		}
-		conflicts = append(conflicts, Conflict{Field: cause.Field, Manager: manager})
+		conflicts = append(conflicts, Conflict{Field: cause.Field, Manager: manager, ByUpdate: byUpdate})
 	}
 	return conflicts
 }

@@ -18,6 +18,9 @@ type Intent struct {
 	Object any
 	// Force takes fields from other managers. Set it only for values that a user configured.
 	Force bool
+	// ForceUpdates takes fields from those who wrote them by update, such as kubectl edit, and from no
+	// other applier. The write may then fail with the server's conflict if the object changes meanwhile.
+	ForceUpdates bool
 	// Adopt names the fields to take over from predecessors first.
 	Adopt []Adoption
 	// Repeated says that the manager last applied this same intent. A field that it still owns is then

@@ -206,7 +206,7 @@ managers:
     kubectl-label, kubectl-annotate, kubectl-set, kubectl-rollout, kubectl-expose, kubectl-run, kubectl-last-applied]
 - {owner: person, writer: oc, names: [oc]}
 - {owner: person, writer: Helm, names: [helm, Helm]}
-- {owner: person, writer: Terraform, names: [Terraform, HashiCorp]}
+- {owner: person, writer: Terraform, names: [Terraform, HashiCorp, graft-terraform]}
 - {owner: person, writer: Argo CD, names: [argocd-controller]}
 - {owner: person, writer: Pulumi, names: [pulumi-kubernetes*]}
 - {owner: person, writer: Flux, names: [flux-client-side-apply]}
@@ -220,3 +220,4 @@ managers:
   names: [pod-security-admission-label-synchronization-controller, openshift-controller-manager,
     openshift.io/image-registry-pull-secrets_*]
 - {owner: machine, writer: kubelet, unverified: true, names: [kubelet]}
+- {owner: machine, writer: CA injector, unverified: true, names: [cainjector, cert-manager-cainjector, service-ca-operator, pilot-discovery]}

@@ -14,6 +14,13 @@ const (
 	ManagerHelmController = "helm-controller"
 	// ManagerHelm is the helm command's.
 	ManagerHelm = "helm"
+	// ManagerTerraform is the default of a provider's manifests and partial resources.
+	ManagerTerraform = "Terraform"
+	// ManagerTerraformTyped wrote the typed resources of hashicorp/kubernetes, and ManagerGraftTerraform writes graft's.
+	ManagerTerraformTyped = "HashiCorp"
+	ManagerGraftTerraform = "graft-terraform"
+	// ManagerKubectlCreate is kubectl create's.
+	ManagerKubectlCreate = "kubectl-create"
 	// ManagerBeforeFirstApply gets the fields of an object that had no managedFields when it was first applied.
 	ManagerBeforeFirstApply = "before-first-apply"
 )
