@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/graft-fleet/graft/internal/terraform/schema"
+	"github.com/graft-fleet/graft/pkg/apply"
+)
+
+func causes(err error) []metav1.StatusCause {
+	var status apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
+		return nil
+	}
+	return status.Status().Details.Causes
+}
+
+var pathStep = regexp.MustCompile(`^(?:\.?([^.\[\]]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]|\[([^\]"]+)\])`)
+
+// ParsePath splits a path such as spec.ports[0].name or data["a.b"] into names and indexes.
+// With an error, it returns the steps before the fault.
+func ParsePath(text string) ([]any, error) {
+	var steps []any
+	for rest := text; rest != "" || len(steps) == 0; {
+		match := pathStep.FindStringSubmatch(rest)
+		if match == nil {
+			return steps, fmt.Errorf(`%q is no path such as status.conditions[0].type or metadata.labels["a.b"]`, text)
+		}
+		var step any = match[1] + match[4]
+		var err error
+		if match[2] != "" {
+			step, err = strconv.Atoi(match[2])
+		} else if match[3] != "" {
+			step, err = strconv.Unquote(match[3])
+		}
+		if err != nil {
+			return steps, fmt.Errorf("path %q: %w", text, err)
+		}
+		steps, rest = append(steps, step), rest[len(match[0]):]
+	}
+	return steps, nil
+}
+
+// Rejection turns a failed write into problems at the attributes that locate finds for the server's field paths.
+// A Secret's values are taken out of the text.
+func Rejection(err error, object schema.Values, locate func(steps []any) schema.Path) error {
+	if err == nil {
+		return nil
+	}
+	id := IdentityOf(object)
+	summary := "Cannot write " + Describe(id)
+	var problems []error
+	for _, cause := range causes(err) {
+		steps, _ := ParsePath(cause.Field) // The steps before a fault still lead near the attribute.
+		detail := cause.Field + ": " + cause.Message
+		problems = append(problems, &schema.Problem{Path: locate(steps), Summary: summary, Detail: scrub(detail, object)})
+	}
+	if len(problems) == 0 {
+		return &schema.Problem{Path: locate(nil), Summary: summary, Detail: scrub(err.Error(), object)}
+	}
+	return errors.Join(problems...)
+}
+
+// IsSecret reports whether an object or manifest is a Secret.
+func IsSecret(object any) bool {
+	return schema.Get(object, "kind") == "Secret" && schema.Get(object, "apiVersion") == "v1"
+}
+
+// scrub hides the values of a Secret that a webhook or the server has quoted.
+func scrub(text string, object schema.Values) string {
+	// Hiding shorter values would garble the message, and so give them away.
+	const shortest = 4
+	if !IsSecret(object) {
+		return text
+	}
+	for _, v := range schema.As[schema.Values](object, "data") {
+		encoded := fmt.Sprint(v)
+		plain, _ := base64.StdEncoding.DecodeString(encoded) // A value that is not base64 has only one form.
+		quoted := strconv.Quote(string(plain))
+		for _, form := range []string{encoded, string(plain), quoted[1 : len(quoted)-1]} {
+			if len(form) >= shortest {
+				text = strings.ReplaceAll(text, form, apply.Masked)
+			}
+		}
+	}
+	return text
+}
+
+// Hidden stands in state for a Secret's value that has drifted, so that no plan shows the live one.
+const Hidden = "(changed outside Terraform)"
+
+// KeepHiddenValues keeps the live value where ignore_changes has copied Hidden into what is to be sent.
+func KeepHiddenValues(object, live schema.Values) {
+	data := schema.As[schema.Values](object, "data")
+	for key, v := range data {
+		if IsSecret(object) && (v == Hidden || v == base64.StdEncoding.EncodeToString([]byte(Hidden))) {
+			data[key] = schema.As[string](live, "data", key)
+		}
+	}
+}

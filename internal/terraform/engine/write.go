@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft-fleet/graft/internal/terraform/schema"
+	"github.com/graft-fleet/graft/pkg/apply"
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+// kindPatience is how long a new object waits for its kind or namespace, which the same run may be creating.
+const kindPatience = 30 * time.Second
+
+// Creators wrote whole objects by update, and so own the server's defaults too.
+var Creators = []string{ownership.ManagerTerraformTyped, ownership.ManagerGraftTerraform, ownership.ManagerClientSideApply, ownership.ManagerKubectlCreate}
+
+// ErrGone says that an object to update does not exist.
+var ErrGone = errors.New("does not exist")
+
+// RaceBackoff repeats a write that lost a race with another.
+var RaceBackoff = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 15}
+
+// Write is one resource's change to an object.
+type Write struct {
+	// Object is all that the resource wants, and Previous what it wanted before.
+	Object, Previous schema.Values
+	Manager          string
+	// PreviousManager is the manager of Previous, if it was another.
+	PreviousManager string
+	// Force also takes fields from other appliers. Override says how a user turns it on.
+	Force    bool
+	Override string
+	// Partial leaves a dropped field in place if someone else wrote it too.
+	Partial bool
+	// Shared selects the fields that other resources may have applied under the same manager, and that stay.
+	Shared func(apply.Path) bool
+	// Amend changes the object to send once the live one is known.
+	Amend func(object, live schema.Values)
+}
+
+// Create makes the object, and fails if its name is taken.
+func (c *Cluster) Create(ctx context.Context, w Write) (*unstructured.Unstructured, error) {
+	kube, err := c.Client()
+	if err != nil {
+		return nil, err
+	}
+	id, applier := IdentityOf(w.Object), apply.New(kube, w.Manager)
+	for patience := time.Now().Add(kindPatience); ; {
+		live := Stub(id)
+		if err = checkScope(kube, id); err == nil && id.Name == "" {
+			live.Object = runtime.DeepCopyJSON(w.Object)
+			_, err = applier.Create(ctx, live)
+		} else if err == nil {
+			_, err = applier.Apply(ctx, live, apply.Intent{Object: w.Object})
+		}
+		if exists := new(apply.ExistsError); errors.As(err, &exists) {
+			return nil, fmt.Errorf("%w; import it, or choose another name", err)
+		}
+		if !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+			return live, err
+		}
+		if time.Now().After(patience) || pause(ctx, 250*time.Millisecond) != nil {
+			return nil, err
+		}
+	}
+}
+
+func checkScope(kube client.Client, id schema.Identity) error {
+	namespaced, err := kube.IsObjectNamespaced(Stub(id))
+	switch {
+	case err != nil:
+		return fmt.Errorf("the cluster serves no %s in %s: %w", id.Kind, id.APIVersion, err)
+	case namespaced && id.Namespace == "":
+		return fmt.Errorf("%s needs metadata.namespace, since its kind is namespaced", Describe(id))
+	case !namespaced && id.Namespace != "":
+		return fmt.Errorf("%s must not have metadata.namespace, since its kind is cluster-wide", Describe(id))
+	}
+	return nil
+}
+
+// Update changes an object that exists, and returns ErrGone for one that does not.
+func (c *Cluster) Update(ctx context.Context, w Write) (live *unstructured.Unstructured, err error) {
+	kube, err := c.Client()
+	if err != nil {
+		return nil, err
+	}
+	id := IdentityOf(w.Object)
+	var blocking []apply.Path
+	err = retry.OnError(RaceBackoff, func(err error) bool {
+		found := blockingDefaults(err, w.Object, live)
+		if len(blocking) == 0 && len(found) > 0 {
+			blocking = found
+			return true
+		}
+		return apierrors.IsConflict(err)
+	}, func() error {
+		if live, err = c.Get(ctx, id); err != nil {
+			return err
+		}
+		if live == nil {
+			return fmt.Errorf("%s %w", Describe(id), ErrGone)
+		}
+		intent := c.intent(w, live)
+		if len(blocking) > 0 {
+			intent.Adopt = append(intent.Adopt, apply.Adoption{Fields: blocking})
+		}
+		_, err = apply.New(kube, w.Manager, apply.WithOverride(w.Override)).Apply(ctx, live, intent)
+		return err
+	})
+	return live, err
+}
+
+func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent {
+	object := runtime.DeepCopyJSON(w.Object)
+	if w.Amend != nil {
+		w.Amend(object, live.Object)
+	}
+	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true}
+	revision := apply.Revise(w.Previous, object, live)
+	if !w.Partial {
+		intent.Adopt = revision.Dropped(Creators...)
+	}
+	if w.PreviousManager != "" && w.PreviousManager != w.Manager {
+		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: []string{w.PreviousManager}, Fields: revision.Previous()})
+	}
+	revision.SpareOthers(w.Manager, c.Filled)
+	if w.Shared != nil {
+		revision.Carry(w.Manager, w.Shared)
+	}
+	return intent
+}
+
+// blockingDefaults returns the fields for which the server refused a change although nobody configured them,
+// such as the rollingUpdate that it gave a Deployment whose strategy is to become Recreate.
+func blockingDefaults(err error, want schema.Values, live *unstructured.Unstructured) []apply.Path {
+	var paths []apply.Path
+	for _, cause := range causes(err) {
+		path := apply.Field(strings.Split(cause.Field, ".")...)
+		_, wanted := path.Lookup(want)
+		_, parentWanted := path[:len(path)-1].Lookup(want)
+		if _, present := path.Lookup(live.Object); wanted || !parentWanted || !present {
+			continue
+		}
+		byPeople := slices.ContainsFunc(apply.Owners(live, path), func(owner string) bool { return !slices.Contains(Creators, owner) })
+		if !byPeople || cause.Type == metav1.CauseTypeForbidden {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Delete deletes an object and waits until it is gone.
+func (c *Cluster) Delete(ctx context.Context, id schema.Identity) error {
+	live, err := c.Get(ctx, id)
+	if live == nil {
+		return err
+	}
+	kube, _ := c.Client() // Get has connected.
+	if _, err := apply.New(kube, ownership.ManagerGraftTerraform).Delete(ctx, live); err != nil {
+		return err
+	}
+	return Poll(ctx, Describe(id), func() (string, error) {
+		now, err := c.Get(ctx, id)
+		if now == nil || now.GetUID() != live.GetUID() {
+			return "", err
+		}
+		return fmt.Sprintf("it is still being deleted, with the finalizers %v", now.GetFinalizers()), nil
+	})
+}

@@ -1,0 +1,157 @@
+package manifests
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/graft-fleet/graft/internal/terraform/engine"
+	"github.com/graft-fleet/graft/internal/terraform/schema"
+	"github.com/graft-fleet/graft/pkg/apply"
+)
+
+// The parts of object. Terraform never tells a provider which values are sensitive, so any of these may hold one.
+var (
+	objectParts   = []string{"spec", "data", "binaryData", "type", "rules", "subjects", "roleRef", "webhooks"}
+	metadataParts = []string{"labels", "annotations"}
+)
+
+func objectField() *schema.Field {
+	nested := func(name string, parts []string, plain ...string) *schema.Field {
+		field := &schema.Field{Name: name, Kind: schema.Object, Nested: true, ReadOnly: true}
+		for _, name := range plain {
+			field.Fields = append(field.Fields, &schema.Field{Name: name, ReadOnly: true})
+		}
+		for _, name := range parts {
+			field.Fields = append(field.Fields, &schema.Field{Name: name, Kind: schema.Any, ReadOnly: true, Sensitive: true})
+		}
+		return field
+	}
+	object := nested("object", objectParts, "apiVersion", "kind")
+	object.Fields = append(object.Fields, nested("metadata", metadataParts, "name", "namespace"))
+	object.Doc = "The usual parts of the live object."
+	return object
+}
+
+// plannedObject knows what the manifest says of the object's identity, and nothing else.
+func plannedObject(manifest any) schema.Values {
+	text := func(path ...string) any {
+		if v := schema.Get(manifest, path...); v != "" {
+			return v
+		}
+		return nil
+	}
+	metadata := schema.Values{"name": text("metadata", "name"), "namespace": text("metadata", "namespace")}
+	object := schema.Values{"apiVersion": text("apiVersion"), "kind": text("kind"), "metadata": metadata}
+	for _, part := range objectParts {
+		object[part] = schema.Unknown{}
+	}
+	for _, part := range metadataParts {
+		metadata[part] = schema.Unknown{}
+	}
+	return object
+}
+
+// intentOf returns the manifest as it is sent: a Secret's stringData is part of its data.
+func intentOf(values schema.Values) schema.Values {
+	object := schema.As[schema.Values](schema.JSON(values["manifest"]))
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+		delete(schema.As[schema.Values](object, "metadata"), name)
+	}
+	plain := schema.As[schema.Values](object, "stringData")
+	if plain == nil || !engine.IsSecret(object) {
+		return object
+	}
+	data := schema.Values{}
+	maps.Copy(data, schema.As[schema.Values](object, "data"))
+	for key, v := range plain {
+		if data[key] = v; v != engine.Hidden {
+			data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, v))
+		}
+	}
+	object["data"] = data
+	delete(object, "stringData")
+	return object
+}
+
+func isTypeError(err error) bool {
+	return err != nil && slices.ContainsFunc([]string{"expected ", "must be of type", "cannot unmarshal", "must contain at least one letter"},
+		func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+}
+
+// ignore clears the drift at and below the paths.
+func ignore(observed *apply.Observed, paths []string) {
+	for _, path := range paths {
+		steps, _ := engine.ParsePath(path) // Validate has seen it.
+		at := observed
+		for _, step := range steps {
+			if index, isIndex := step.(int); isIndex && at != nil {
+				i := slices.IndexFunc(at.Items, func(item *apply.Observed) bool { return item.Index == index })
+				at = slices.Concat([]*apply.Observed{nil}, at.Items)[i+1]
+			} else {
+				at = at.At(fmt.Sprint(step))
+			}
+		}
+		if at != nil {
+			*at = apply.Observed{Index: at.Index, Present: true}
+		}
+	}
+}
+
+// driftedManifest returns the manifest with each drifted value replaced by the live one.
+func driftedManifest(manifest schema.Values, observed *apply.Observed) any {
+	if !engine.IsSecret(manifest) {
+		return withDrift(manifest, observed)
+	}
+	if data := observed.At("data"); data != nil {
+		plain := &apply.Observed{Fields: map[string]*apply.Observed{}}
+		for key, o := range data.Fields {
+			if o.Live = engine.Hidden; schema.Get(manifest, "stringData", key) != nil {
+				plain.Fields[key] = o
+				delete(data.Fields, key)
+			}
+		}
+		observed.Fields["stringData"] = plain
+	}
+	return withDrift(manifest, observed)
+}
+
+func withDrift(v any, o *apply.Observed) any {
+	if o == nil || !o.Changed() {
+		return v
+	}
+	if o.Drifted {
+		return likeConfigured(o.Live, schema.Plain(v))
+	}
+	if configured, isList := schema.Plain(v).([]any); isList {
+		items := []any{}
+		for _, item := range o.Items {
+			if item.Present || !item.Drifted {
+				items = append(items, withDrift(configured[item.Index], item))
+			}
+		}
+		return items
+	}
+	fields := maps.Clone(schema.As[schema.Values](v))
+	for name, field := range fields {
+		if part := o.Fields[name]; part != nil && part.Drifted && !part.Present {
+			delete(fields, name)
+		} else {
+			fields[name] = withDrift(field, part)
+		}
+	}
+	return fields
+}
+
+// likeConfigured keeps a string a string, so that the map around it keeps its type.
+func likeConfigured(live, configured any) any {
+	if whole, isNumber := live.(int64); isNumber {
+		if _, isText := configured.(string); isText {
+			return strconv.FormatInt(whole, 10)
+		}
+	}
+	return live
+}

@@ -1,0 +1,185 @@
+// Package typed serves the resources and data sources that have a schema of their own kind. One
+// implementation serves them all, from the table in kinds.go.
+package typed
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/graft-fleet/graft/internal/terraform/engine"
+	"github.com/graft-fleet/graft/internal/terraform/schema"
+	"github.com/graft-fleet/graft/internal/terraform/shape"
+	"github.com/graft-fleet/graft/pkg/apply"
+)
+
+// record is a resource's private state.
+type record struct {
+	// Format is 0 in state that this provider has not written.
+	Format int `json:"graft"`
+	// Mask marks what was configured at the last write. Until the first, it is Inferred from managedFields.
+	Mask     shape.Mask     `json:"mask,omitempty"`
+	Inferred bool           `json:"inferred,omitempty"`
+	Accepted apply.Accepted `json:"accepted,omitempty"`
+	// WriteOnly has the keys that each write-only attribute wrote.
+	WriteOnly map[string][]string `json:"writeOnly,omitempty"`
+	// Probation counts the reads until the mask of an object that was imported from another tool is trusted.
+	// Terraform stores nothing from an empty plan, so only a later run shows that the configuration covered the mask.
+	Probation int `json:"probation,omitempty"`
+
+	// Next and Replaced go from a plan to its apply.
+	Next     shape.Mask `json:"next,omitempty"`
+	Replaced shape.Mask `json:"replaced,omitempty"`
+}
+
+func recordOf(state schema.State) (r record) {
+	_ = json.Unmarshal(state.Private, &r) // Another provider's record counts as none.
+	return r
+}
+
+func (r record) encode() json.RawMessage {
+	raw, _ := json.Marshal(r) // It was built from JSON values.
+	return raw
+}
+
+type resource struct {
+	*kind
+	kindName string
+	root     func() *shape.Node
+}
+
+func newResource(k *kind) *resource {
+	return &resource{kind: k, kindName: reflect.TypeOf(k.object).Name(), root: sync.OnceValue(k.derive)}
+}
+
+func (k *kind) derive() *shape.Node {
+	root := dropping("status")(shape.Of(k.object)).With("metadata", func(n *shape.Node) {
+		if n.Required = true; k.clusterScoped {
+			n.Drop("namespace")
+		} else {
+			*n = *n.With("namespace", shape.Default("default"))
+		}
+	})
+	if k.shape != nil {
+		root = k.shape(root)
+	}
+	return root.With("", func(n *shape.Node) {
+		n.Nesting = schema.One
+		n.Add(shape.Local(schema.Field{Name: "id", Computed: true}), shape.Local(schema.Field{
+			Name: "timeouts", Kind: schema.Object, Block: true, TypeName: "Timeouts", Fields: engine.Timeouts("create", "read", "update", "delete"),
+		}))
+		if k.wait != nil && k.wait.attribute.Name != "" {
+			n.Add(shape.Local(k.wait.attribute))
+		}
+	})
+}
+
+func (r *resource) Definition() *schema.Definition {
+	root := r.root().Field
+	root.Doc = "`" + r.kindName + "` in `" + r.apiVersion + "`."
+	if r.successor != "" {
+		root.Doc += " Kubernetes has removed this API: use `" + prefix + r.successor + "`."
+	}
+	if fixed := strings.Fields(r.fixed); len(fixed) > 0 {
+		root.Doc += " A change of `" + strings.Join(fixed, "`, `") + "` replaces it"
+		if r.mutable != "" {
+			root.Doc += ", except for `" + strings.Join(strings.Fields(r.mutable), "`, `") + "`"
+		}
+		root.Doc += "."
+	}
+	definition := &schema.Definition{Schema: &root, Version: r.version, Family: r.kindName, ClusterScoped: r.clusterScoped}
+	if r.issue == nil {
+		definition.Identify = r.identify
+	}
+	return definition
+}
+
+func (r *resource) identify(values schema.Values) schema.Identity {
+	id := schema.Identity{APIVersion: r.apiVersion, Kind: r.kindName, Name: schema.As[string](values, "metadata", "name")}
+	if !r.clusterScoped {
+		id.Namespace = cmp.Or(schema.As[string](values, "metadata", "namespace"), "default")
+	}
+	return id
+}
+
+func idOf(id schema.Identity) string { return strings.TrimPrefix(id.Namespace+"/"+id.Name, "/") }
+
+func (r *resource) Validate(config schema.Values) error {
+	_, err := r.root().Expand(config, shape.All)
+	if name := schema.Get(config, "metadata", "name"); r.preexisting && name != nil && schema.Known(name) && name != "default" {
+		err = errors.Join(err, &schema.Problem{Path: schema.Path{"metadata", 0, "name"}, Summary: `The default service account is named "default"`})
+	}
+	return errors.Join(err, engine.ValidateTimeouts(config), validateWriteOnly(config))
+}
+
+func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, error) {
+	var kept record
+	if prior.Values != nil {
+		kept = recordOf(prior)
+	}
+	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
+	write := prior.Values != nil && !reflect.DeepEqual(planned.Value, prior.Values)
+	if kept.Probation > 0 {
+		// The object has more than is configured. That stays, and a write records what is configured.
+		planned = r.root().Plan(config, prior.Values, nil, true)
+	}
+	values := planned.Value.(schema.Values)
+	kept.Next, kept.Replaced = planned.Mask, planned.Replaced
+	plan := schema.Plan{State: schema.State{Values: values, Private: kept.encode()}}
+	if !write {
+		return plan, nil
+	}
+	plan.Replace = r.replacements(prior.Values, values)
+	if r.issue == nil && (kept.Probation > 0 || r.writes(prior.Values, values)) {
+		r.expectWrite(values)
+	}
+	return plan, nil
+}
+
+// writes reports whether a change reaches the object, unlike one of a wait or a timeout.
+func (r *resource) writes(prior, planned schema.Values) bool {
+	return slices.ContainsFunc(r.root().Children, func(c *shape.Node) bool {
+		return (!c.Local || strings.HasSuffix(c.Name, revision)) && !reflect.DeepEqual(prior[c.Name], planned[c.Name])
+	})
+}
+
+// expectWrite makes unknown what each write changes.
+func (r *resource) expectWrite(planned schema.Values) {
+	metadata := schema.Values{"resource_version": schema.Unknown{}, "generation": schema.Unknown{}}
+	for _, field := range r.root().Child("metadata").Children {
+		if metadata[field.Name] == nil {
+			metadata[field.Name] = schema.Get(planned, "metadata", field.Name)
+		}
+	}
+	if planned["metadata"] = metadata; r.root().Child("metadata").Block {
+		planned["metadata"] = []any{metadata}
+	}
+}
+
+func (r *resource) replacements(prior, planned schema.Values) []schema.Path {
+	paths := []string{"metadata.name", "metadata.namespace"}
+	if !schema.Empty(schema.Get(planned, "metadata", "generate_name")) {
+		paths = append(paths, "metadata.generate_name")
+	}
+	for path := range strings.FieldsSeq(r.fixed) {
+		block, all := strings.CutSuffix(path, ".*")
+		if !all {
+			paths = append(paths, path)
+			continue
+		}
+		for _, c := range r.root().Child(block).Children {
+			if !slices.Contains(strings.Fields(r.mutable), c.Name) {
+				paths = append(paths, block+"."+c.Name)
+			}
+		}
+	}
+	found := changed(prior, planned, paths...)
+	if r.replaces != nil {
+		found = append(found, r.replaces(prior, planned)...)
+	}
+	return found
+}
