@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +79,21 @@ func TestThePredecessorsFinalizerNeverBlocksADeletion(t *testing.T) {
 	for _, obj := range []client.Object{item, bare, annotated, ownerless} {
 		f.awaitGone(obj)
 	}
+}
+
+func TestADeploymentThatStaysOwnsTheSecretBeforeTheFirstOwnerGoes(t *testing.T) {
+	f := newFixture(t)
+	first, second := f.deployment("first", asking(dbPath, "db")), f.deployment("second", asking(dbPath, "db"))
+	first.Finalizers = []string{onepassword.Finalizer}
+	f.create(first, second)
+	old := f.predecessorsSecret("db", kv{})
+	old.OwnerReferences = []metav1.OwnerReference{sourceOf(first).reference()}
+	f.createAs("manager", old)
+	f.must(f.client.Delete(t.Context(), first))
+	f.connect.SetLatency(200 * time.Millisecond)
+	f.start()
+	f.awaitGone(first)
+	f.equal([]string{"second"}, ownerNames(f.secret("db")))
 }
 
 // prunedCRD has the predecessor's schema, without room for a reason or a generation.

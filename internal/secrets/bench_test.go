@@ -80,8 +80,12 @@ func BenchmarkFirstSync(b *testing.B) {
 	began := time.Now()
 	process, cmd := start()
 	must(process.WaitUntil(b.Context(), func(context.Context) error { return same(true, len(server.Requests()) > items) }))
-	time.Sleep(2 * time.Second)
-	writes, reads, last := requests()
+	var writes, reads int
+	var last time.Time
+	for last.IsZero() || time.Since(last) < time.Second {
+		time.Sleep(2 * time.Second)
+		writes, reads, last = requests()
+	}
 	secrets, err := cp.Client.CoreV1().Secrets(f.namespace).List(b.Context(), metav1.ListOptions{})
 	must(err)
 	must(same(6*items, len(secrets.Items)))
@@ -93,8 +97,10 @@ func BenchmarkFirstSync(b *testing.B) {
 	time.Sleep(3 * time.Second)
 	b.ReportMetric(float64(len(server.Requests())-before)/3, "requests/poll")
 	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)); err == nil {
-		peak, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		b.ReportMetric(peak/1024, "peak-MiB")
+		for field, unit := range (kv{"VmHWM": "peak-MiB", "RssFile": "binary-MiB"}) {
+			kB, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+			b.ReportMetric(kB/1024, unit)
+		}
 	}
 
 	must(process.Kill())

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -122,10 +123,29 @@ func TestAnOutageShowsAfterThreePollsAndKeepsTheData(t *testing.T) {
 		f.rotate("password", fmt.Sprint(i))
 		f.awaitReason("db", onepassword.ReasonUnavailable)
 		f.equal(last, dataOf(f.secret("db")))
+		f.awaitReadyGauge("db", 0)
 		f.connect.SetFault(nil)
 		f.awaitData("db", kv{"password": fmt.Sprint(i), "file": path})
 		f.awaitReason("db", onepassword.ReasonSynced)
+		f.awaitReadyGauge("db", 1)
 	}
+}
+
+func (f *fixture) awaitReadyGauge(name string, want float64) {
+	f.Helper()
+	sandboxtest.Eventually(f.T, func() error {
+		var sample dto.Metric
+		f.must(readyGauge.WithLabelValues(f.namespace, name).Write(&sample))
+		return same(want, sample.GetGauge().GetValue())
+	})
+}
+
+func TestAHangingPollIsGivenUp(t *testing.T) {
+	f := newFixture(t)
+	f.synced(nil)
+	f.connect.SetFault(&connect.Fault{Path: "/vaults", Times: 1})
+	f.rotate("password", "two")
+	f.awaitData("db", kv{"password": "two"})
 }
 
 func TestAHangingRequestIsRetriedAndHoldsUpNoOtherItem(t *testing.T) {
@@ -156,5 +176,5 @@ func TestCallsResumeAfterARateLimitThatNamesNoTime(t *testing.T) {
 	f.options.Interval = time.Hour
 	f.connect.SetFault(&connect.Fault{Status: http.StatusTooManyRequests, Times: 1})
 	f.synced(nil)
-	sandboxtest.Eventually(t, func() error { return same(1, f.calls(f.db.ID)) })
+	f.equal([]int{2, 1}, []int{f.calls("/vaults"), f.calls(f.db.ID)})
 }

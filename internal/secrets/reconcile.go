@@ -66,16 +66,22 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	p.sources = p.staying(all)
-	if err := p.releaseLeaving(ctx, all); err != nil {
-		return err
-	}
 	if !slices.ContainsFunc(p.sources, func(s *source) bool { return s.item != nil }) {
 		readyGauge.DeleteLabelValues(p.key.Namespace, p.key.Name)
 	}
 	if len(p.sources) == 0 {
 		p.memory.Delete(p.key)
-		return nil
+	} else {
+		err = p.converge(ctx)
 	}
+	// Released last, so that those who stay own the Secret before the garbage collector looks at it.
+	if controller.IsStale(err) {
+		return err
+	}
+	return cmp.Or(p.releaseLeaving(ctx, all), err)
+}
+
+func (p *pass) converge(ctx context.Context) error {
 	if err := p.readSecret(ctx); err != nil {
 		return err
 	}
@@ -214,6 +220,9 @@ func (p *pass) sync(ctx context.Context) error {
 		}
 	}
 	p.fail(err)
+	if next == nil && p.canRestore(err) {
+		next = p.good
+	}
 	if next == nil && !exists {
 		return nil
 	}
@@ -221,6 +230,14 @@ func (p *pass) sync(ctx context.Context) error {
 		return err
 	}
 	return p.finishRollouts(ctx)
+}
+
+// canRestore reports whether an edit or a deletion is undone from memory while the item's new version is of no use.
+func (p *pass) canRestore(failure error) bool {
+	if failure == nil || errors.Is(failure, vault.ErrNotFound) || p.ignored || p.good == nil || p.good.path != p.leader.found.Path() {
+		return false
+	}
+	return !apply.Exists(p.live) || p.live.Annotations[onepassword.AnnotationItemVersion] == p.good.version
 }
 
 // holds reports whether content is what the leader's item has now.

@@ -155,6 +155,8 @@ func TestABadItemOrSpecKeepsTheLastData(t *testing.T) {
 	}
 	f.rotate("tls.crt", "c2")
 	fails(onepassword.ReasonInvalidItem, "tls.key")
+	f.patchSecret("db", `{"stringData":{"tls.key":"edited"}}`)
+	f.awaitData("db", good)
 	f.rotate("tls.crt", strings.Repeat("c", corev1.MaxSecretSize), "tls.key", "k")
 	fails(onepassword.ReasonTooLarge, "1 MiB")
 	f.connect.Delete(f.db)

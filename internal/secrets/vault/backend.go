@@ -16,7 +16,7 @@ const MaxFileBytes = 1 << 20
 type Backend interface {
 	Vaults(ctx context.Context) ([]Vault, error)
 	Items(ctx context.Context, vaultID string) ([]Overview, error)
-	// Item returns an item without the content of its files.
+	// Item returns an item without the content of its files. Its Revision may be empty.
 	Item(ctx context.Context, vaultID, itemID string) (*Item, error)
 	// File returns a file's content. It may cut it off after MaxFileBytes+1.
 	File(ctx context.Context, vaultID, itemID string, file File) ([]byte, error)

@@ -60,8 +60,6 @@ func invoke[T any](ctx context.Context, s *serviceAccount, call func(*sdk.Client
 	}
 }
 
-func revisionAt(updated time.Time) string { return updated.UTC().Format(time.RFC3339Nano) }
-
 func (s *serviceAccount) Vaults(ctx context.Context) ([]Vault, error) {
 	listed, err := invoke(ctx, s, func(c *sdk.Client) ([]sdk.VaultOverview, error) {
 		return c.Vaults().List(ctx, sdk.VaultListParams{DecryptDetails: new(true)})
@@ -78,7 +76,7 @@ func (s *serviceAccount) Items(ctx context.Context, vaultID string) ([]Overview,
 	var items []Overview
 	for _, i := range listed {
 		if i.State != sdk.ItemStateArchived {
-			items = append(items, Overview{Entry{i.ID, i.Title, i.CreatedAt}, vaultID, revisionAt(i.UpdatedAt), i.Tags})
+			items = append(items, Overview{Entry{i.ID, i.Title, i.CreatedAt}, vaultID, i.UpdatedAt.UTC().Format(time.RFC3339Nano), i.Tags})
 		}
 	}
 	return items, err
@@ -89,7 +87,8 @@ func (s *serviceAccount) Item(ctx context.Context, vaultID, itemID string) (*Ite
 	if err != nil {
 		return nil, err
 	}
-	item := &Item{Overview: Overview{Entry{got.ID, got.Title, got.CreatedAt}, vaultID, revisionAt(got.UpdatedAt), got.Tags}, Version: int64(got.Version)}
+	// Nothing says that UpdatedAt has the same precision as in the list, so the list's revision stands.
+	item := &Item{Overview: Overview{Entry{got.ID, got.Title, got.CreatedAt}, vaultID, "", got.Tags}, Version: int64(got.Version)}
 	for _, field := range got.Fields {
 		item.Fields = append(item.Fields, Field{field.Title, field.Value})
 	}

@@ -163,6 +163,7 @@ func (s *Store) fetch(ctx context.Context, o Overview) (*Item, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read item %q: %w", o.Title, err)
 	}
+	item.Revision = cmp.Or(item.Revision, o.Revision)
 	read := 0
 	for i := range item.Files {
 		file := &item.Files[i]
