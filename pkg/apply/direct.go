@@ -85,7 +85,11 @@ func (a *Applier) Edit(ctx context.Context, live client.Object, edit func()) (bo
 	if equality.Semantic.DeepEqual(before, live) {
 		return false, nil
 	}
-	if err := a.client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+	patch, err := editPatch(before, live)
+	if err == nil {
+		err = a.client.Patch(ctx, live, patch)
+	}
+	if err != nil {
 		return false, a.failed("patch", live, err)
 	}
 	return true, nil

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -195,4 +196,26 @@ func TestForgottenDomainFlagUpgradesNothing(t *testing.T) {
 	w.start()
 	w.awaitPlugin("p", "Ready=True")
 	a.wantRevisions("p", "deployed")
+}
+
+func TestPresetEditKeepsNullsAndLargeIntegers(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	w.define()
+	preset := w.newPreset(greenhouse.AnnotationPropagateLabels, "a.example/*")
+	preset.Labels = pairs("a.example/old", "1")
+	w.create(preset)
+	w.start()
+	w.awaitPreset("Ready=True")
+	const probe = `{"httpGet":null,"n":9007199254740993}`
+	w.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		preset = get[greenhouse.PluginPreset](w, "app")
+		preset.Labels, preset.Spec.Plugin.OptionValues = pairs("a.example/new", "1"), []greenhouse.PresetOptionValue{{Name: "probe", Value: raw(probe)}}
+		return w.client.Update(t.Context(), preset)
+	}))
+	p := w.awaitRevision("app-a", 2)
+	if got := string(p.Spec.OptionValues[0].Value.Raw); got != probe || p.Labels["a.example/old"] != "" || p.Labels["a.example/new"] != "1" {
+		t.Errorf("have %s and %v", got, p.Labels)
+	}
+	w.restartQuietly(a)
 }
