@@ -154,10 +154,27 @@ func (in *instruction) addConfiguredKeys(w *wantedSecret, shoot *gardener.Shoot,
 	}
 	w.annotations[greenhouse.AnnotationPropagateLabels] = joinSet(labelList)
 	w.annotations[shootgrafter.AnnotationManagedKeys] = joinSet(managedList)
-	if annotationList = slices.AppendSeq(annotationList, maps.Keys(annotations)); len(annotationList) > 0 {
+	annotationList = slices.AppendSeq(annotationList, maps.Keys(annotations))
+	if _, ownsList := owned.annotations[greenhouse.AnnotationPropagateAnnotations]; ownsList || len(annotationList) > 0 {
+		annotationList = append(annotationList, in.listedByOthers(live, owned)...)
+	}
+	if len(annotationList) > 0 {
 		configured := propagation.Split(in.spec.AdditionalAnnotations[greenhouse.AnnotationPropagateAnnotations])
 		w.annotations[greenhouse.AnnotationPropagateAnnotations] = joinSet(append(annotationList, configured...))
 	}
+}
+
+// listedByOthers returns the entries that a person put into a Secret's list of annotations to propagate.
+// A list that comes, or came, from additionalAnnotations is the spec's alone.
+func (in *instruction) listedByOthers(live *corev1.Secret, owned ownedKeys) []string {
+	const list = greenhouse.AnnotationPropagateAnnotations
+	if _, configured := in.spec.AdditionalAnnotations[list]; configured || slices.Contains(propagation.Split(live.Annotations[shootgrafter.AnnotationManagedKeys]), list) {
+		return nil
+	}
+	return slices.DeleteFunc(propagation.Split(live.Annotations[list]), func(key string) bool {
+		_, mine := owned.annotations[key]
+		return mine
+	})
 }
 
 func joinSet(keys []string) string {

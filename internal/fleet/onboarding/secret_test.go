@@ -241,3 +241,16 @@ func TestWriterThatKeepsDeletingASecretIsBrakedAndReported(t *testing.T) {
 		return contains(fmt.Sprint(ci.Status.Shoots), "another writer keeps changing Secret")
 	})
 }
+
+func TestPersonsEntriesStayInTheListOfAnnotationsToPropagate(t *testing.T) {
+	const list = greenhouse.AnnotationPropagateAnnotations
+	f := newFixture(t)
+	f.shoot("web", garden.ShootOptions{Annotations: kv{"note": "n"}})
+	f.run(spec{})
+	f.secret("web")
+	f.patch(&corev1.Secret{}, "web", person, `{"metadata":{"annotations":{"mine":"m","`+list+`":"mine"}}}`)
+	f.patchSpec(`{"propagateAnnotations":["note"]}`)
+	f.secret("web", hasAnnotation(list, "mine,note"))
+	f.patchSpec(`{"propagateAnnotations":null}`)
+	f.secret("web", hasAnnotation(list, "mine"), hasAnnotation("note", ""), hasAnnotation("mine", "m"))
+}
