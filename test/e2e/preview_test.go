@@ -50,10 +50,12 @@ func previewShowsWhatAFileWouldDo(w world) {
 		w.must(same(true, json.Valid([]byte(w.graft(append(args, "-o", "json")...)))))
 	}
 	for file, says := range map[string]string{
-		instruction("propagateLabel: [tier]"):                    `proposal.yaml:1: CareInstruction shop: strict decoding error: unknown field "spec.propagateLabel"`,
-		instruction("shootSelector: {expression: 'object.'}"):    "shootSelector.expression",
-		strings.Replace(instruction(""), ".dev/", "/", 1):        "set apiVersion to shoot-grafter.cloudoperators.dev/v1alpha1",
-		strings.Replace(preset("{}", "Hi"), "v1alpha1", "v1", 1): "set apiVersion to greenhouse.sap/v1alpha1",
+		instruction("propagateLabel: [tier]"):                                  `proposal.yaml:1: CareInstruction shop: strict decoding error: unknown field "spec.propagateLabel"`,
+		instruction("shootSelector: {expression: 'object.'}"):                  "shootSelector.expression",
+		strings.Replace(preset("{}", "Hi"), "PluginPreset", "Pluginpreset", 1): "check the kind",
+		strings.Replace(preset("{}", "Hi"), "hello", "Hello", 1):               "metadata.name",
+		strings.Replace(instruction(""), ".dev/", "/", 1):                      "set apiVersion to shoot-grafter.cloudoperators.dev/v1alpha1",
+		strings.Replace(preset("{}", "Hi"), "v1alpha1", "v1", 1):               "set apiVersion to greenhouse.sap/v1alpha1",
 	} {
 		out, err := w.command(sandboxtest.Binary(w.T, "graft"), "fleet", "preview", w.file("proposal.yaml", file)).CombinedOutput()
 		w.must(contains(fmt.Sprint(string(out), err), says, "exit status 1"))

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -27,7 +28,7 @@ import (
 func proposed(ctx context.Context, hub client.Reader, from manifest.Object, namespace string) (client.Object, error) {
 	created, err := scheme.Get().New(from.GroupVersionKind())
 	if want, misspelt := servedVersion(from.GroupVersionKind()); err != nil && misspelt {
-		return nil, fmt.Errorf("the hub does not serve it in %s; set apiVersion to %s, and check the kind", from.GetAPIVersion(), want)
+		return nil, fmt.Errorf("the hub has no such kind in %s; check the kind, and set apiVersion to %s", from.GetAPIVersion(), want)
 	}
 	switch created.(type) {
 	case *greenhouse.ClusterPluginDefinition:
@@ -39,6 +40,9 @@ func proposed(ctx context.Context, hub client.Reader, from manifest.Object, name
 	}
 	if from.GetName() == "" {
 		return nil, errors.New("metadata.name is missing")
+	}
+	if faults := validation.IsDNS1123Subdomain(from.GetName()); len(faults) > 0 {
+		return nil, fmt.Errorf("metadata.name: %s", faults[0])
 	}
 	obj, live := created.(client.Object), created.DeepCopyObject().(client.Object)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(from.Object, obj, true); err != nil {
@@ -55,7 +59,8 @@ func servedVersion(kind schema.GroupVersionKind) (schema.GroupVersion, bool) {
 	if kind.Group == shootgrafter.GroupVersion.Group || kind.Kind == "CareInstruction" {
 		return shootgrafter.GroupVersion, true
 	}
-	return greenhouse.GroupVersion, strings.HasPrefix(kind.Group, "greenhouse") && scheme.Get().Recognizes(greenhouse.GroupVersion.WithKind(kind.Kind))
+	outOfScope := strings.HasPrefix(kind.Kind, "Team") || kind.Kind == "Catalog"
+	return greenhouse.GroupVersion, strings.HasPrefix(kind.Group, "greenhouse") && !outOfScope
 }
 
 // applyOver gives obj what it would keep from the live object. The manifest's spec replaces the live one.
