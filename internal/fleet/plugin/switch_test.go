@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -301,5 +304,36 @@ func TestPresetStatusIsNotWrittenOncePerPlugin(t *testing.T) {
 	})
 	if writes := slices.DeleteFunc(controllertest.Writes(t, w.hub), func(r sandbox.Request) bool { return r.Resource != "pluginpresets" }); len(writes) > clusters/4 {
 		t.Errorf("%d writes", len(writes))
+	}
+}
+
+func TestUpgradeOfHelmsOwnReleaseDropsFieldsAndKeepsACRDThatMoved(t *testing.T) {
+	const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: moves.example.com},
+  spec: {group: example.com, scope: Namespaced, names: {kind: Move, plural: moves},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+	w := newWorld(t)
+	a := w.cluster("a")
+	folder := t.TempDir()
+	kubeconfig, err := sandbox.Kubeconfig("a", a.server.Config)
+	w.must(err)
+	w.must(os.MkdirAll(filepath.Join(folder, "app", "templates"), 0o700))
+	w.must(os.WriteFile(filepath.Join(folder, "kubeconfig"), kubeconfig, 0o600))
+	for name, text := range chartFiles("0.1.0", "templates/crd.yaml", crd, "templates/app.yaml", appTemplate+"  dropped: later\n") {
+		w.must(os.WriteFile(filepath.Join(folder, "app", name), []byte(text), 0o600))
+	}
+	helm := exec.Command(sandboxtest.Program(t, "helm"), "install", "p", "./app", "--kubeconfig", "kubeconfig", "--namespace", w.org, "--create-namespace")
+	helm.Dir = folder
+	if out, err := helm.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+
+	w.define("crds/crd.yaml", crd)
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitRevision("p", 2)
+	moved := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	w.must(a.Get(t.Context(), client.ObjectKey{Name: "moves.example.com"}, moved))
+	if data := a.configMap("p").Data; moved.DeletionTimestamp != nil || data["dropped"] != "" || data["chart"] != "1.0.0" {
+		t.Errorf("the CRD goes at %v; the ConfigMap has %v", moved.DeletionTimestamp, data)
 	}
 }

@@ -30,6 +30,7 @@ func (s *session) applyCRDs(chart *helmchart.Chart, replace bool) error {
 		if err != nil {
 			return err
 		}
+		s.current.crds = append(s.current.crds, infos...)
 		for _, info := range infos {
 			changed, err := s.applyCRD(info, replace)
 			if err != nil {

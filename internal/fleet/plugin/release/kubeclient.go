@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/resource"
 
@@ -115,6 +117,9 @@ func (c kubeClient) write(original, target *resource.Info) error {
 		}
 		return target.Refresh(created, true)
 	}
+	if serverSide && c.owns(live) && slices.ContainsFunc(live.GetManagedFields(), isByHelmCLI) {
+		return c.adoptFromHelm(live, target)
+	}
 	baseline := *target
 	if baseline.Object = target.Object.DeepCopyObject(); original != nil {
 		baseline.Object = original.Object
@@ -122,6 +127,20 @@ func (c kubeClient) write(original, target *resource.Info) error {
 	_, err = helmWriter().Update(kube.ResourceList{&baseline}, kube.ResourceList{target},
 		kube.ClientUpdateOptionServerSideApply(serverSide, serverSide),
 		kube.ClientUpdateOptionUpgradeClientSideFieldManager(serverSide))
+	return err
+}
+
+func isByHelmCLI(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.ManagerHelm }
+
+// adoptFromHelm writes an object that the helm command wrote before, whose ownership would keep what the chart drops.
+func (c kubeClient) adoptFromHelm(live *unstructured.Unstructured, target *resource.Info) error {
+	applier, err := c.applier()
+	if err == nil {
+		_, err = applier.Apply(c.ctx, live, apply.Intent{Object: objectOf(target), Force: true, Adopt: []apply.Adoption{{Managers: []string{ownership.ManagerHelm}}}})
+	}
+	if err == nil {
+		target.Object = live
+	}
 	return err
 }
 

@@ -28,7 +28,9 @@ type operation struct {
 	// renders is true for an install or upgrade, whose manifest is new.
 	renders bool
 	// before is the history when the operation began.
-	before    desired.History
+	before desired.History
+	// crds are those of the chart's crds folders. One that an earlier manifest had has moved, and is not dropped.
+	crds      kube.ResourceList
 	binary    []byte
 	deleteErr error
 }

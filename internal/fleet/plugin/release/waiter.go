@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -32,7 +33,7 @@ func (w waiter) Wait(infos kube.ResourceList, timeout time.Duration) error {
 
 // WaitWithJobs is called once in each operation, when its objects are written.
 func (w waiter) WaitWithJobs(infos kube.ResourceList, timeout time.Duration) error {
-	dropped, err := w.leftovers(w.current.before, infos)
+	dropped, err := w.leftovers(w.current.before, slices.Concat(infos, w.current.crds))
 	if err == nil {
 		err = w.remove(dropped)
 	}
