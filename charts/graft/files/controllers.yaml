@@ -49,6 +49,7 @@ plugins:
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [greenhouse-feature-flags], verbs: [get]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   alerts:
   - alert: GraftPluginNotReady

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,15 +81,9 @@ func (r *plugins) leavesRelease(ctx context.Context, plugin *greenhouse.Plugin, 
 	if desired.IsRetained(plugin) || !desired.HasRelease(plugin) {
 		return true, nil
 	}
-	// The deletion of a namespace, or of all that a file lists, takes the Plugins before their Cluster has marked them.
-	if cluster != nil && cluster.DeletionTimestamp != nil && cluster.RetainsReleases() {
-		return true, nil
-	}
-	// In a foreground deletion the garbage collector takes a preset's Plugins, whatever its policy.
-	preset, err := desired.PresetOf(ctx, r.rt.Client, plugin)
-	if err != nil || (preset != nil && preset.DeletionTimestamp != nil &&
-		(desired.RetainsPlugins(preset) || preset.Spec.Plugin.DeletionPolicy == greenhouse.DeletionPolicyRetain)) {
-		return err == nil, err
+	retained, err := r.goesWithRetainer(ctx, plugin, cluster)
+	if retained || err != nil {
+		return retained, err
 	}
 	if plugin.Spec.ClusterName == "" {
 		return r.settings.CheckHub(plugin) != nil, nil
@@ -104,6 +99,25 @@ func (r *plugins) leavesRelease(ctx context.Context, plugin *greenhouse.Plugin, 
 	mayHaveRelease := desired.HasDeployed(plugin) || r.visits.peek(client.ObjectKeyFromObject(plugin)).wrote ||
 		(status != nil && status.Status != statusUnknown && !isWaiting(plugin.Status.StatusConditions.Get(greenhouse.HelmReleaseDeployed)))
 	return !mayHaveRelease && !cluster.Status.StatusConditions.Get(meta.Ready).IsTrue(), nil
+}
+
+// goesWithRetainer reports whether a Plugin is deleted together with a Cluster or preset that retains it. A foreground
+// deletion, or that of a namespace, takes the Plugin before either has had its say.
+func (r *plugins) goesWithRetainer(ctx context.Context, plugin *greenhouse.Plugin, cluster *greenhouse.Cluster) (bool, error) {
+	preset, err := desired.PresetOf(ctx, r.rt.Client, plugin)
+	byPreset := preset != nil && (desired.RetainsPlugins(preset) || preset.Spec.Plugin.DeletionPolicy == greenhouse.DeletionPolicyRetain)
+	byCluster := cluster != nil && cluster.RetainsReleases()
+	switch {
+	case err != nil || (!byPreset && !byCluster):
+		return false, err
+	case byPreset && preset.DeletionTimestamp != nil, byCluster && cluster.DeletionTimestamp != nil:
+		return true, nil
+	}
+	var namespace corev1.Namespace
+	if err := r.rt.Direct.Get(ctx, client.ObjectKey{Name: plugin.Namespace}, &namespace); err != nil {
+		return false, fmt.Errorf("find out whether the namespace is being deleted: %w", err)
+	}
+	return namespace.DeletionTimestamp != nil, nil
 }
 
 // suspendFlux saves a retained release: the HelmRelease goes with its Plugin, and Flux would then uninstall.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
@@ -70,23 +72,6 @@ func TestPresetLeavesAPersonsCopyOfItsPlugin(t *testing.T) {
 	b.wantRevisions("mine", "deployed")
 }
 
-func TestRetainingClusterKeepsTheReleasesOfPluginsDeletedWithIt(t *testing.T) {
-	w := newWorld(t)
-	a := w.cluster("a")
-	edit(w, "a", func(c *greenhouse.Cluster) {
-		c.Finalizers, c.Annotations = []string{greenhouse.FinalizerCleanup}, pairs(greenhouse.AnnotationPluginDeletion, "retain")
-	})
-	w.define()
-	w.create(w.newPlugin("p", "a"))
-	w.start()
-	w.awaitPlugin("p", "Ready=True")
-	remove[greenhouse.Cluster](w, "a")
-	w.awaitPlugin("p", "Ready=False", "being deleted")
-	remove[greenhouse.Plugin](w, "p")
-	awaitGone[greenhouse.Plugin](w, "p")
-	a.wantRevisions("p", "deployed")
-}
-
 func TestShardLetsGoOfThePluginsOfAClusterThatIsGone(t *testing.T) {
 	w := newWorld(t)
 	w.shard = "blue"
@@ -99,4 +84,36 @@ func TestShardLetsGoOfThePluginsOfAClusterThatIsGone(t *testing.T) {
 	remove[greenhouse.Plugin](w, "p")
 	awaitGone[greenhouse.Plugin](w, "p")
 	a.wantRevisions("p", "deployed")
+}
+
+func TestRetainingClusterKeepsTheReleasesOfPluginsDeletedWithIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		deleteFirst func(*world)
+		revisions   string
+	}{
+		"the Cluster": {func(w *world) {
+			remove[greenhouse.Cluster](w, "a")
+			w.awaitPlugin("p", "Ready=False", "being deleted")
+		}, "deployed"},
+		"the namespace": {func(w *world) {
+			w.must(w.client.Delete(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.org}}))
+		}, "deployed"},
+		"the Plugin alone": {func(*world) {}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			a := w.cluster("a")
+			edit(w, "a", func(c *greenhouse.Cluster) {
+				c.Finalizers, c.Annotations = []string{greenhouse.FinalizerCleanup}, pairs(greenhouse.AnnotationPluginDeletion, "retain")
+			})
+			w.define()
+			w.create(w.newPlugin("p", "a"))
+			w.start()
+			p := w.awaitPlugin("p", "Ready=True")
+			tc.deleteFirst(w)
+			w.must(client.IgnoreNotFound(w.client.Delete(t.Context(), p)))
+			awaitGone[greenhouse.Plugin](w, "p")
+			a.wantRevisions("p", tc.revisions)
+		})
+	}
 }
