@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -230,4 +231,28 @@ func TestRetainPresetKeepsReleasesInAForegroundDeletion(t *testing.T) {
 	awaitGone[greenhouse.PluginPreset](w, "app")
 	awaitGone[greenhouse.Plugin](w, "app-a")
 	a.wantRevisions("app", "deployed")
+}
+
+func TestEditedPortIsRestoredAndAnAddedOneStays(t *testing.T) {
+	w := newWorld(t)
+	w.options.DriftInterval = 200 * time.Millisecond
+	a := w.cluster("a")
+	w.define("templates/service.yaml", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80}]}}")
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+	service := &corev1.Service{ObjectMeta: w.named("web")}
+	w.must(a.Patch(t.Context(), service, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"ports":[{"name":"http","port":81},{"name":"mine","port":82}]}}`))))
+	w.eventually(func() error {
+		w.must(a.Get(t.Context(), client.ObjectKeyFromObject(service), service))
+		ports := map[string]int32{}
+		for _, port := range service.Spec.Ports {
+			ports[port.Name] = port.Port
+		}
+		if len(ports) != 2 || ports["http"] != 80 || ports["mine"] != 82 {
+			return fmt.Errorf("have %v; %s", ports, w.summary())
+		}
+		return nil
+	})
+	w.awaitRevision("p", 1)
 }

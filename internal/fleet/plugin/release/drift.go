@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,10 +67,44 @@ func (s *session) repair(info *resource.Info) (apply.Change, error) {
 		keepLive(want.Object, live.Object, steps)
 	}
 	intent := apply.Intent{Object: want, Force: true, Repeated: true}
-	if plan, err := applier.Plan(live, intent); err != nil || !slices.ContainsFunc(plan.Fields, isDrift) {
+	plan, err := applier.Plan(live, intent)
+	if err != nil || !slices.ContainsFunc(plan.Fields, isDrift) {
 		return apply.Change{}, err
 	}
+	if items := editedPorts(plan, want, live); len(items) > 0 {
+		intent.Adopt = []apply.Adoption{{Fields: items}}
+	}
 	return applier.Apply(s.ctx, live, intent)
+}
+
+// editedPorts returns the ports whose number or protocol someone has edited. To the server each is
+// another item, which it refuses beside the restored one of the same name.
+func editedPorts(plan apply.Change, want, live *unstructured.Unstructured) []apply.Path {
+	nameAt := func(path apply.Path, obj *unstructured.Unstructured) (name any, found bool) {
+		item, found := path.Lookup(obj.Object)
+		fields, _ := item.(map[string]any)
+		return fields["name"], found
+	}
+	var items []apply.Path
+	for _, field := range plan.Fields {
+		last := len(field.Path) - 1
+		if field.Op != apply.OpAdd || last < 1 || field.Path[last].Key == nil || field.Path[:last].Name() != "ports" {
+			continue
+		}
+		missing, _ := field.New.(map[string]any)
+		for _, entry := range live.GetManagedFields() {
+			for _, path := range apply.Updated(live, entry.Manager, field.Path[:last]) {
+				if len(path) <= last {
+					continue
+				}
+				name, found := nameAt(path[:last+1], live)
+				if _, wanted := nameAt(path[:last+1], want); found && !wanted && reflect.DeepEqual(name, missing["name"]) {
+					items = append(items, path[:last+1])
+				}
+			}
+		}
+	}
+	return items
 }
 
 // isDrift tells a change by someone else from a default or a webhook's work: whoever changes a value becomes its owner.
