@@ -26,6 +26,9 @@ import (
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
+// bodiesLevel is where client-go begins to log whole requests and answers, and so the values of Secrets.
+const bodiesLevel = zapcore.Level(-8)
+
 func newRunCommand() *cobra.Command {
 	s := &settings{logging: zap.Options{StacktraceLevel: zapcore.PanicLevel}}
 	cmd := &cobra.Command{
@@ -46,6 +49,9 @@ func run(ctx context.Context, s *settings) error {
 	}
 	if err := s.validate(); err != nil {
 		return err
+	}
+	if s.logging.Level != nil && s.logging.Level.Enabled(bodiesLevel) {
+		s.logging.Level = bodiesLevel + 1
 	}
 	logger := zap.New(zap.UseFlagOptions(&s.logging))
 	log.SetLogger(logger)
