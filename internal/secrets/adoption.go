@@ -29,11 +29,17 @@ func writtenByPredecessor(secret *corev1.Secret) bool {
 
 // adoptions returns what must be graft's in order to leave the Secret when it is no longer wanted.
 // left has the labels and annotations that stay behind on the OnePasswordItem.
-func adoptions(secret *corev1.Secret, sources []*source, left metav1.ObjectMeta, next *content) []apply.Adoption {
+func adoptions(secret, want *corev1.Secret, sources []*source, left metav1.ObjectMeta, next *content) []apply.Adoption {
 	// A Secret is created rather than applied, which costs the server less.
 	all := []apply.Adoption{{Managers: []string{Manager}}}
 	if writtenByPredecessor(secret) {
 		all = append(all, apply.Adoption{Managers: []string{ownership.ManagerOnePassword}, Fields: predecessorsFields(secret)})
+	}
+	// Whoever else wrote the version has restored or copied the Secret, and would keep its keys there for ever.
+	if writers := apply.Owners(secret, apply.Annotation(onepassword.AnnotationItemVersion)); !slices.Contains(writers, Manager) {
+		if keys := metadataKeys(want); len(keys) > 0 {
+			all = append(all, apply.Adoption{Managers: writers, Fields: keys})
+		}
 	}
 
 	// These are proven to be leftovers, also where a restore has replaced managedFields.
@@ -56,6 +62,16 @@ func adoptions(secret *corev1.Secret, sources []*source, left metav1.ObjectMeta,
 		proven = append(proven, apply.Annotation(onepassword.AnnotationPendingRollouts))
 	}
 	return append(all, apply.Adoption{Fields: proven})
+}
+
+func metadataKeys(secret *corev1.Secret) (keys []apply.Path) {
+	for key := range secret.Labels {
+		keys = append(keys, apply.Label(key))
+	}
+	for key := range secret.Annotations {
+		keys = append(keys, apply.Annotation(key))
+	}
+	return keys
 }
 
 // predecessorsFields leaves out what the 1Password operator never wrote, and a namesake may have.

@@ -163,3 +163,19 @@ func TestThePredecessorsStatusIsCompletedUnderGraftsCRD(t *testing.T) {
 	f.start()
 	f.equal(int64(1), f.awaitReason("db", onepassword.ReasonSynced).Status.ItemVersion)
 }
+
+func TestKeysStillLeaveASecretThatWasRestoredFromABackup(t *testing.T) {
+	f := newFixture(t)
+	item := f.item("db", dbPath, kv{"kubed.appscode.com/sync": ""})
+	item.Labels = kv{"team": "a"}
+	restored := f.predecessorsSecret("db", kv{"kubed.appscode.com/sync": "", "theirs": "x", onepassword.AnnotationSynced: `{"keys":["password"]}`})
+	restored.Labels = kv{"team": "a"}
+	f.createAs("velero-server", restored)
+	f.create(item)
+	f.start()
+	f.awaitReason("db", onepassword.ReasonSynced)
+	f.patchItem("db", `{"metadata":{"annotations":null,"labels":null}}`)
+	await(f, "db", func(s *corev1.Secret) error {
+		return same([]kv{nil, {"theirs": "x"}}, []kv{s.Labels, peoplesAnnotations(s)})
+	})
+}

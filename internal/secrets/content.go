@@ -1,8 +1,10 @@
 package secrets
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,6 +33,15 @@ type content struct {
 	// described is false for content that was read back from a Secret, which lacks the two lists.
 	described         bool
 	skipped, collided []string
+}
+
+func (c *content) sameData(other *content) bool {
+	return maps.EqualFunc(c.data, other.data, bytes.Equal)
+}
+
+// isIn reports whether a status names this item and version.
+func (c *content) isIn(status onepassword.OnePasswordItemStatus) bool {
+	return status.ItemPath == c.path && strconv.FormatInt(status.ItemVersion, 10) == c.version
 }
 
 // problem is a failure with a reason for the Ready condition.
@@ -120,6 +131,9 @@ func (c *content) suits(secretType corev1.SecretType) error {
 	missing := slices.DeleteFunc(slices.Clone(required), func(key string) bool { return len(c.data[key]) > 0 })
 	if len(missing) > 0 {
 		return problemf(onepassword.ReasonInvalidItem, "type %s needs %s; add each to the item as a field or file", secretType, strings.Join(missing, " and "))
+	}
+	if secretType == corev1.SecretTypeBasicAuth && c.data[corev1.BasicAuthUsernameKey] == nil && c.data[corev1.BasicAuthPasswordKey] == nil {
+		return problemf(onepassword.ReasonInvalidItem, "type %s needs username or password; add one to the item as a field or file", secretType)
 	}
 	if secretType == corev1.SecretTypeDockercfg || secretType == corev1.SecretTypeDockerConfigJson {
 		if json.Unmarshal(c.data[required[0]], new(map[string]any)) != nil {

@@ -32,6 +32,12 @@ type memo struct {
 	// settled names the inputs of the last pass, if that left nothing to do.
 	settled string
 	rotated time.Time
+	// owed are the rollouts that are due. Whoever may write the Secret may change its copy of the list, so
+	// that counts only at the first read, and where it is planned: the list of a write whose reply was lost.
+	owed    []rollout
+	planned string
+	// behindSince is like failingSince, for answers that are older than what the Secret has.
+	behindSince int64
 	// failingSince is one more than the number of polls at which 1Password began to fail, or zero.
 	failingSince int64
 	// reported has the failure that each source was last told of.
@@ -40,8 +46,9 @@ type memo struct {
 	mu sync.Mutex // Guards the rest.
 	// asked is when a source last named a new path, and forced when one last requested a sync.
 	asked, forced time.Time
-	// passed is when the last finished pass began.
-	passed time.Time
+	// passed is when the last finished pass began, and retrying says that it failed and will be repeated.
+	passed   time.Time
+	retrying bool
 }
 
 func (m *memo) ask(force bool) {
@@ -58,14 +65,14 @@ func (m *memo) requests() (asked, forced time.Time) {
 	return m.asked, m.forced
 }
 
-func (m *memo) finish(began time.Time) {
+func (m *memo) finish(began time.Time, retrying bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.passed = began
+	m.passed, m.retrying = began, retrying
 }
 
-func (m *memo) passedSince(moment time.Time) bool {
+func (m *memo) passedSince(moment time.Time) (passed, retrying bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.passed.After(moment)
+	return m.passed.After(moment), m.retrying
 }

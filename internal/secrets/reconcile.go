@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,8 +45,8 @@ var errOutdated = errors.New("a source has changed since it was cached")
 // Reconcile syncs the Secret that a request names.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, memo: r.memory.of(request.NamespacedName), key: request.NamespacedName, began: time.Now()}
-	defer p.finish(p.began)
 	err := p.run(ctx)
+	p.finish(p.began, err != nil && !errors.Is(err, errNotYet))
 	failure, retries := errors.AsType[*vault.RetryError](err)
 	switch {
 	case ctx.Err() != nil:
@@ -158,6 +159,9 @@ func (p *pass) readSecret(ctx context.Context) error {
 	} else if !isSynced(secret, p.sources) {
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{ResourceVersion: secret.ResourceVersion}}
 	}
+	if list := secret.Annotations[onepassword.AnnotationPendingRollouts]; p.live == nil || (list != "" && list == p.planned) {
+		p.owed, p.planned = pendingIn(secret), ""
+	}
 	p.live = secret
 	return nil
 }
@@ -269,5 +273,24 @@ func (p *pass) nextContent(ctx context.Context) (*content, error) {
 	if err != nil || ignores(item.Tags) {
 		return nil, err
 	}
+	if p.lags(item) {
+		return p.good, nil
+	}
 	return contentOf(item, p.AllowEmptyValues)
+}
+
+// lags reports whether an item is older than what the Secret has, as it is from a replica of Connect that
+// has not caught up. It is then read anew at each poll, and believed if it stays so.
+func (p *pass) lags(item *vault.Item) bool {
+	var held int64
+	if p.good != nil && p.good.path == item.Path() {
+		held, _ = strconv.ParseInt(p.good.version, 10, 64)
+	}
+	polls := p.store.Polls() + 1
+	if p.behindSince = cmp.Or(p.behindSince, polls); item.Version >= held || polls-p.behindSince >= outagePolls {
+		p.behindSince = 0
+		return false
+	}
+	p.ask(true)
+	return true
 }

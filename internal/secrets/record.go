@@ -64,7 +64,7 @@ var (
 )
 
 // intactContent returns what a Secret holds, or nil if anyone else has changed it.
-// Whoever changes or removes a value takes its ownership away.
+// Whoever changes or removes a value takes its ownership away, unless they apply it as stringData.
 func intactContent(secret *corev1.Secret) *content {
 	r, found := recordOf(secret)
 	if !found {
@@ -78,9 +78,10 @@ func intactContent(secret *corev1.Secret) *content {
 		path: secret.Annotations[onepassword.AnnotationItemPath], version: secret.Annotations[onepassword.AnnotationItemVersion],
 		revision: r.Revision, emptyValues: r.EmptyValues, data: map[string][]byte{},
 	}
+	plain := len(apply.Owners(secret, apply.Field("stringData"))) > 0
 	for _, key := range r.Keys {
 		value, present := secret.Data[key]
-		if !present || !data[key] {
+		if !present || !data[key] || (plain && len(apply.Owners(secret, apply.Field("stringData", key))) > 0) {
 			return nil
 		}
 		c.data[key] = append([]byte{}, value...)

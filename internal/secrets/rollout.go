@@ -98,6 +98,9 @@ func (r *reconciler) planRollouts(ctx context.Context, key client.ObjectKey, onS
 	return pending, nil
 }
 
+// patience is how long a rollout waits for another Secret of the workload whose sync fails.
+const patience = 5 * time.Second
+
 // errNotYet says that a rollout waits for a workload's other Secrets.
 var errNotYet = errors.New("another Secret of the workload is being synced")
 
@@ -105,7 +108,7 @@ var errNotYet = errors.New("another Secret of the workload is being synced")
 func (p *pass) rollOut(ctx context.Context) (left []rollout, err error) {
 	rolls := p.restartPolicy(ctx, p.key.Namespace, p.live.Annotations[onepassword.AnnotationAutoRestart])
 	var failures []error
-	for _, each := range pendingIn(p.live) {
+	for _, each := range p.owed {
 		err := p.awaitOtherSecrets(ctx, each)
 		if err == nil {
 			err = retry.RetryOnConflict(retry.DefaultRetry, func() error { return p.roll(ctx, each, rolls) })
@@ -124,7 +127,7 @@ func (p *pass) rollOut(ctx context.Context) (left []rollout, err error) {
 }
 
 // awaitOtherSecrets makes Secrets that change together cost one rollout: each of the workload's must
-// have had a pass since this one changed.
+// have had a pass since this one changed. One that failed has a moment to try again.
 func (p *pass) awaitOtherSecrets(ctx context.Context, target rollout) error {
 	workload := workloadKinds[target.Kind].object.DeepCopyObject().(client.Object)
 	if p.cache.Get(ctx, client.ObjectKey{Namespace: p.key.Namespace, Name: target.Name}, workload) != nil {
@@ -137,8 +140,13 @@ func (p *pass) awaitOtherSecrets(ctx context.Context, target rollout) error {
 		if err != nil {
 			return err
 		}
-		if key != p.key && len(p.staying(sources)) > 0 && !p.memory.of(key).passedSince(p.rotated) {
+		if key == p.key || len(p.staying(sources)) == 0 {
+			continue
+		}
+		if passed, retrying := p.memory.of(key).passedSince(p.rotated); !passed {
 			p.enqueue(key)
+			waiting = errNotYet
+		} else if retrying && time.Since(p.rotated) < patience {
 			waiting = errNotYet
 		}
 	}
@@ -157,7 +165,7 @@ func (p *pass) roll(ctx context.Context, target rollout, rolls func(string, clie
 	if workload.GetUID() != target.UID || template.Annotations[onepassword.AnnotationLastRestarted] != target.After || !slices.Contains(secretsUsedBy(workload), p.key.Name) {
 		return nil
 	}
-	// Asked again, since whoever may write the Secret may write the list.
+	// Asked again, since a list that was found at the start may be anyone's.
 	if wanted, err := rolls(target.Kind, workload); err != nil || !wanted {
 		return err
 	}

@@ -3,6 +3,9 @@ package secrets
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +17,7 @@ import (
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
 	"github.com/graft-fleet/graft/internal/sandbox/connect"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
+	"github.com/graft-fleet/graft/internal/secrets/vault"
 )
 
 func TestEveryWayOfUsingASecretRollsOnceForNewDataOnly(t *testing.T) {
@@ -130,13 +134,146 @@ func isAdoption(request *http.Request) bool {
 	return strings.Contains(request.URL.Path, "/secrets/") && !strings.Contains(request.Header.Get("Content-Type"), "apply")
 }
 
-func TestAForgedListRollsNothing(t *testing.T) {
+func TestAListThatIsForgedWhileTheOperatorIsDownRollsNoUnwillingWorkload(t *testing.T) {
 	f := newFixture(t)
 	unwilling, unrelated := f.deployment("unwilling", nil, "db"), f.deployment("unrelated", kv{autoRestart: "true"})
 	f.create(unwilling, unrelated)
 	f.synced(nil)
+	f.stop()
 	list := encode([]rollout{{Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}, {Kind: kindDeployment, Name: "unrelated", UID: unrelated.UID}, {Kind: "Pod"}})
 	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list})+`}}`)
+	f.start()
 	f.awaitData("db", kv{"password": "one"})
 	f.equal([]int64{0, 0}, f.rolls(unwilling, unrelated))
+}
+
+func TestTheRightToWriteASecretRollsNothing(t *testing.T) {
+	f := newFixture(t)
+	willing, unwilling := f.deployment("willing", kv{autoRestart: "true"}, "db"), f.deployment("unwilling", kv{autoRestart: "false"}, "db")
+	f.create(willing, unwilling)
+	f.synced(nil)
+	list := encode([]rollout{{Kind: kindDeployment, Name: "willing", UID: willing.UID}, {Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}})
+	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list, autoRestart: "true"})+`}}`)
+	f.awaitData("db", kv{"password": "one"})
+	f.equal([]int64{0, 0}, f.rolls(willing, unwilling))
+}
+
+// intercept passes the operator's writes to a path through handle.
+func (f *fixture) intercept(suffix string, handle func(*http.Request, http.RoundTripper) (*http.Response, error)) {
+	f.config = rest.CopyConfig(f.config)
+	f.config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if request.Method != http.MethodGet && strings.HasSuffix(request.URL.Path, suffix) {
+				return handle(request, next)
+			}
+			return next.RoundTrip(request)
+		})
+	})
+}
+
+func TestARolloutThatIsDueOutlivesItsSecret(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", nil, "db")
+	f.create(web)
+	var open atomic.Bool
+	f.intercept("/deployments/web", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if !open.Load() {
+			return nil, errors.New("refused")
+		}
+		return next.RoundTrip(request)
+	})
+	f.synced(kv{autoRestart: "true"})
+	f.rotate("password", "two")
+	f.awaitReason("db", onepassword.ReasonWriteFailed)
+	f.patchSecret("db", `{"metadata":{"annotations":null}}`)
+	f.must(f.client.Delete(t.Context(), f.secret("db")))
+	f.secret("db")
+	open.Store(true)
+	f.awaitData("db", kv{"password": "two"})
+	f.equal([]int64{1}, f.rolls(web))
+}
+
+func TestALostReplyLosesNoRollout(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", kv{autoRestart: "true"}, "db")
+	f.create(web)
+	f.createAs("manager", f.predecessorsSecret("db", kv{}))
+	f.rotate("password", "two")
+	var lost atomic.Bool
+	f.intercept("/secrets/db", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err == nil && !isAdoption(request) && !lost.Swap(true) {
+			return nil, errors.Join(errors.New("lost"), response.Body.Close())
+		}
+		return response, err
+	})
+	f.synced(nil)
+	f.awaitData("db", kv{"password": "two"})
+	f.equal([]int64{1}, f.rolls(web))
+}
+
+func TestASecretThatIsDeletedWhileTheOperatorIsDownRollsIfItsItemChanged(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", kv{autoRestart: "true"}, "db")
+	f.create(web)
+	f.synced(nil)
+	for rolls, password := range []string{"one", "two"} {
+		f.stop()
+		f.must(f.client.Delete(t.Context(), f.secret("db")))
+		if password != "one" {
+			f.rotate("password", password)
+		}
+		f.start()
+		f.awaitData("db", kv{"password": password})
+		f.equal([]int64{int64(rolls)}, f.rolls(web))
+	}
+}
+
+func TestSecretsThatChangeTogetherRollOnceThoughOneNeedsASecondTry(t *testing.T) {
+	f := newFixture(t)
+	mail := f.put("mail", "key", "one")
+	web := f.deployment("web", kv{autoRestart: "true"}, "db", "mail")
+	f.create(web, f.item("mail", mail.Path(), nil))
+	f.synced(nil)
+	f.awaitReason("mail", onepassword.ReasonSynced)
+	f.connect.SetFault(&connect.Fault{Path: "/content", Status: http.StatusInternalServerError, Times: 4})
+	f.db.Fields, mail.Files = connect.Fields("password", "two"), []connect.File{{Name: "file", Content: []byte("x")}}
+	f.connect.Put(f.vault, f.db, mail)
+	f.awaitData("mail", kv{"key": "one", "file": "x"})
+	f.awaitData("db", kv{"password": "two"})
+	f.equal([]int64{1}, f.rolls(web))
+}
+
+func TestAReplicaOfConnectThatLagsBringsNoOldValueBack(t *testing.T) {
+	f := newFixture(t)
+	stale, err := connect.Start()
+	f.must(err)
+	t.Cleanup(func() { _ = stale.Stop() })
+	stale.Put(stale.AddVault("Shop"), f.db)
+	// The stale replica answers that many polls.
+	var stalePolls atomic.Int32
+	stalePolls.Store(-1)
+	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		if strings.HasSuffix(r.In.URL.Path, "/vaults") {
+			stalePolls.Add(-1)
+		}
+		target, _ := url.Parse(f.connect.URL)
+		if stalePolls.Load() >= 0 {
+			target, _ = url.Parse(stale.URL)
+		}
+		r.SetURL(target)
+	}})
+	t.Cleanup(balancer.Close)
+	f.options.Backend, err = vault.NewConnect(balancer.URL, connect.Token)
+	f.must(err)
+	web := f.deployment("web", kv{autoRestart: "true"}, "db")
+	f.create(web)
+	f.synced(nil)
+	f.rotate("password", "two")
+	f.awaitData("db", kv{"password": "two"})
+	stalePolls.Store(2)
+	f.equal([]any{[]int64{1}, kv{"password": "two"}}, []any{f.rolls(web), dataOf(f.secret("db"))})
+
+	stalePolls.Store(1 << 20)
+	f.awaitData("db", kv{"password": "one"})
 }

@@ -1,6 +1,8 @@
 package secrets
 
 import (
+	"fmt"
+	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
@@ -262,5 +264,49 @@ spec: {policyName: `+f.namespace+`, validationActions: [Deny]}`)))
 	f.start()
 	if message := f.awaitReason("db", onepassword.ReasonWriteFailed).Status.Ready().Message; !strings.HasSuffix(message, "weak: (sensitive)") {
 		t.Error(message)
+	}
+}
+
+func TestAnEditThatIsAppliedAsStringDataWhileTheOperatorIsDownIsUndone(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", kv{autoRestart: "true"}, "db")
+	f.create(web)
+	f.synced(nil)
+	f.stop()
+	f.must(f.cp.Apply(t.Context(), []byte(`{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: `+f.namespace+`}, stringData: {password: edited}}`)))
+	f.equal([]any{kv{"password": "edited"}, true}, []any{dataOf(f.secret("db")), keysOwnedBy(f.secret("db"), Manager, dataField)["password"]})
+	f.start()
+	f.awaitData("db", kv{"password": "one"})
+	f.equal([]int64{0}, f.rolls(web))
+}
+
+func TestARefusalThatDiffersEachTimeIsStillBackedOffFrom(t *testing.T) {
+	f := newFixture(t)
+	f.options.Interval = time.Hour
+	tries := make(chan time.Time, 1000)
+	f.intercept("/secrets", func(*http.Request, http.RoundTripper) (*http.Response, error) {
+		select {
+		case tries <- time.Now():
+		default:
+		}
+		return nil, fmt.Errorf("refused at %v", time.Now())
+	})
+	f.create(f.item("db", dbPath, nil))
+	f.start()
+	sandboxtest.Eventually(t, func() error { return same(true, len(tries) >= 6) })
+	for range 4 {
+		<-tries
+	}
+	// A slow machine only lengthens the wait.
+	if fifth, sixth := <-tries, <-tries; sixth.Sub(fifth) < 300*time.Millisecond {
+		t.Errorf("tried again after %v", sixth.Sub(fifth))
+	}
+}
+
+func TestBasicAuthWithoutItsKeysIsAnInvalidItem(t *testing.T) {
+	for key, fits := range map[string]bool{"username": true, "password": true, "token": false} {
+		if err := (&content{data: map[string][]byte{key: {}}}).suits(corev1.SecretTypeBasicAuth); (err == nil) != fits {
+			t.Errorf("%s gave %v", key, err)
+		}
 	}
 }

@@ -7,6 +7,7 @@ package secrets
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -134,9 +135,21 @@ func (r *reconciler) onSource() handler.Funcs {
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { changed(q, nil, sourceOf(e.Object)) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { changed(q, sourceOf(e.Object), nil) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			changed(q, sourceOf(e.ObjectOld), sourceOf(e.ObjectNew))
+			if was, is := sourceOf(e.ObjectOld), sourceOf(e.ObjectNew); !onlyRewordsFailure(was, is) {
+				changed(q, was, is)
+			}
 		},
 	}
+}
+
+// onlyRewordsFailure reports whether an update is graft's own report of another refused write. A refusal
+// may differ each time, and a pass for each report would undo the back-off.
+func onlyRewordsFailure(was, is *source) bool {
+	if was == nil || was.item == nil || was.GetUID() != is.GetUID() {
+		return false
+	}
+	return was.item.Status.Ready().Reason == onepassword.ReasonWriteFailed && is.item.Status.Ready().Reason == onepassword.ReasonWriteFailed &&
+		was.GetGeneration() == is.GetGeneration() && maps.Equal(was.GetLabels(), is.GetLabels()) && maps.Equal(was.GetAnnotations(), is.GetAnnotations())
 }
 
 func (r *reconciler) onSecret(_ context.Context, secret client.Object) []reconcile.Request {

@@ -119,7 +119,7 @@ func (p *pass) statusDescribes(c *content) bool {
 	if ready := item.Status.Ready(); ready.Reason == "" {
 		return ready.Status == metav1.ConditionTrue // The predecessor's CRD has no room for more.
 	}
-	return item.Status.ItemPath == c.path && strconv.FormatInt(item.Status.ItemVersion, 10) == c.version
+	return c.isIn(item.Status)
 }
 
 func (p *pass) writeStatus(ctx context.Context, s *source) (complete bool, err error) {

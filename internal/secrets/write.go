@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -25,6 +24,9 @@ import (
 
 // write makes the Secret hold next, or keep its data if that is nil.
 func (p *pass) write(ctx context.Context, next *content) error {
+	if next != nil && p.good != nil && !next.sameData(p.good) && len(p.owed) == 0 {
+		p.owed = pendingIn(p.live) // An operator that ran beside this one may have written the new data, and died.
+	}
 	want, left, err := p.wantSecret(ctx, next)
 	if err != nil {
 		return err
@@ -32,7 +34,7 @@ func (p *pass) write(ctx context.Context, next *content) error {
 	intent := apply.Intent{Object: want, Force: true, IfUnchanged: true}
 	change := apply.Change{Action: apply.Created}
 	if apply.Exists(p.live) {
-		intent.Adopt = adoptions(p.live, p.owners, left, next)
+		intent.Adopt = adoptions(p.live, want, p.owners, left, next)
 		if change, err = p.applier.Plan(p.live, intent); err != nil {
 			return err
 		}
@@ -50,11 +52,12 @@ func (p *pass) write(ctx context.Context, next *content) error {
 				return err
 			}
 			setPending(want, pending)
-			p.rotated = time.Now()
+			p.rotated, p.planned = time.Now(), want.Annotations[onepassword.AnnotationPendingRollouts]
 		}
 		if err := p.send(ctx, want, intent); err != nil {
 			return err
 		}
+		p.owed, p.planned = pendingIn(want), ""
 	}
 	if next != nil && next != p.good {
 		p.good, p.goodAt = next, p.forcedAt
@@ -83,7 +86,7 @@ func (p *pass) wantSecret(ctx context.Context, next *content) (want *corev1.Secr
 	} else {
 		keepData(want, p.live)
 	}
-	setPending(want, pendingIn(p.live))
+	setPending(want, p.owed)
 	want.OwnerReferences, err = p.wantOwners(ctx)
 	return want, left, err
 }
@@ -135,7 +138,7 @@ func keepData(want, live *corev1.Secret) {
 func setPending(want *corev1.Secret, pending []rollout) {
 	delete(want.Annotations, onepassword.AnnotationPendingRollouts)
 	if len(pending) > 0 {
-		want.Annotations[onepassword.AnnotationPendingRollouts] = encode(pending)
+		metav1.SetMetaDataAnnotation(&want.ObjectMeta, onepassword.AnnotationPendingRollouts, encode(pending))
 	}
 }
 
@@ -152,7 +155,11 @@ func (p *pass) rotates(change apply.Change, next *content) bool {
 	case next == nil || p.ignored || (apply.Exists(p.live) && !changesData):
 		return false
 	case p.good != nil:
-		return !maps.EqualFunc(p.good.data, next.data, bytes.Equal)
+		return !next.sameData(p.good)
+	case !apply.Exists(p.live):
+		// Only a status says what the Secret held. A needless rollout does less harm than a revoked password.
+		item := p.owners[0].item
+		return item != nil && item.Status.ItemPath != "" && !next.isIn(item.Status)
 	}
 	r, recorded := recordOf(p.live)
 	same := recorded && r.Revision == next.revision && r.EmptyValues == next.emptyValues && p.live.Annotations[onepassword.AnnotationItemPath] == next.path
@@ -195,10 +202,10 @@ func (p *pass) send(ctx context.Context, want *corev1.Secret, intent apply.Inten
 	var change apply.Change
 	answer := p.live.DeepCopy()
 	if apply.Exists(p.live) || p.good != nil { // Only an apply is braked when someone keeps deleting the Secret.
-		change, err = p.applier.Apply(ctx, answer, intent)
+		change, err = p.applier.Apply(withoutWarnings(ctx), answer, intent)
 	} else {
 		answer = want.DeepCopy()
-		change, err = p.applier.Create(ctx, answer)
+		change, err = p.applier.Create(withoutWarnings(ctx), answer)
 	}
 	if err != nil {
 		return withoutValues(err, want.Data, p.live.Data)
@@ -206,6 +213,11 @@ func (p *pass) send(ctx context.Context, want *corev1.Secret, intent apply.Inten
 	p.live = answer
 	log.FromContext(ctx).V(1).Info("wrote the Secret", "change", change.String())
 	return nil
+}
+
+// withoutWarnings keeps the server's warnings out of the log, since an admission policy's may quote a value.
+func withoutWarnings(ctx context.Context) context.Context {
+	return log.IntoContext(ctx, log.Log.WithSink(log.NullLogSink{}))
 }
 
 // withoutValues masks the values that a refusal quotes, as that of an admission policy may.
@@ -231,15 +243,16 @@ func withoutValues(err error, data ...map[string][]byte) error {
 	return errors.New(text)
 }
 
-// finishRollouts rolls what the Secret lists as pending, and then shortens the list.
+// finishRollouts rolls what is owed, and then shortens the Secret's list.
 func (p *pass) finishRollouts(ctx context.Context) error {
-	if _, pending := p.live.Annotations[onepassword.AnnotationPendingRollouts]; !pending {
+	if _, pending := p.live.Annotations[onepassword.AnnotationPendingRollouts]; !apply.Exists(p.live) || (!pending && len(p.owed) == 0) {
 		return nil
 	}
-	left, rollErr := p.rollOut(ctx)
+	var rollErr error
+	p.owed, rollErr = p.rollOut(ctx)
 	answer := p.live.DeepCopy()
-	if _, err := p.applier.Edit(ctx, answer, func() { setPending(answer, left) }); err != nil {
-		return err
+	if _, err := p.applier.Edit(withoutWarnings(ctx), answer, func() { setPending(answer, p.owed) }); err != nil {
+		return withoutValues(err, p.live.Data)
 	}
 	p.live = answer
 	return rollErr

@@ -34,7 +34,22 @@ spec:
     spec: {containers: [{name: web, image: web, envFrom: [{secretRef: {name: db}}]}]}
 `
 
-func TestSecretsRunUnderTheChartsRoleBindings(t *testing.T) {
+const warningWithAValue = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: weak}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [db]}]
+  validations: [{expression: "false", messageExpression: "'weak: ' + string(object.data.password)"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: weak}
+spec: {policyName: weak, validationActions: [Warn]}
+`
+
+func TestSecretsRunUnderTheChartsRoleBindingsAndNoLogLevelShowsAValue(t *testing.T) {
 	t.Parallel()
 	w, cp, ctx, dir := world{T: t}, sandboxtest.Named(t, "secrets", sandbox.Options{}), t.Context(), t.TempDir()
 	system, watched, unwatched := sandboxtest.Namespace(t, cp), sandboxtest.Namespace(t, cp), sandboxtest.Namespace(t, cp)
@@ -53,11 +68,14 @@ secrets: {connectHost: %q, token: {value: %q}, pollingInterval: 1, autoRestart: 
 	bindings, err := cp.Client.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=graft"})
 	w.must(err)
 	w.must(same(0, len(bindings.Items)))
+	w.must(cp.Apply(ctx, []byte(warningWithAValue)))
 	for _, namespace := range []string{watched, unwatched} {
 		sandboxtest.Eventually(t, func() error { return cp.Apply(ctx, fmt.Appendf(nil, secretsManifests, namespace)) })
 	}
 	operator, err := cp.Client.AppsV1().Deployments(system).Get(ctx, "graft", metav1.GetOptions{})
 	w.must(err)
+	container := &operator.Spec.Template.Spec.Containers[0]
+	container.Args = append(container.Args, "--zap-log-level=10")
 	logPath := filepath.Join(dir, "operator.log")
 	startWithEnvironment(w, cp, operator, logPath)
 
@@ -86,7 +104,7 @@ secrets: {connectHost: %q, token: {value: %q}, pollingInterval: 1, autoRestart: 
 	log, err := os.ReadFile(logPath)
 	w.must(err)
 	w.must(contains(string(log), "wrote the Secret"))
-	if text := string(log); strings.Contains(text, "planted") || strings.Contains(text, "cGxhbnRl") || strings.Contains(text, connect.Token) {
+	if text := string(log); strings.Contains(text, "planted") || strings.Contains(text, "cGxhbnRl") || strings.Contains(text, "Response Body") || strings.Contains(text, connect.Token) {
 		t.Errorf("the log has a value:\n%s", log)
 	}
 }

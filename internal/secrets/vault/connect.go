@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,6 +41,7 @@ type connectItem struct {
 	Version          int64
 	Tags             []string
 	CreatedAt        time.Time
+	UpdatedAt        string
 	Fields           []Field
 	URLs             []struct {
 		Label, Href string
@@ -52,7 +54,11 @@ type connectItem struct {
 }
 
 func (i connectItem) overview(vaultID string) Overview {
-	return Overview{Entry: Entry{i.ID, i.Title, i.CreatedAt}, VaultID: vaultID, Revision: strconv.FormatInt(i.Version, 10), Tags: i.Tags}
+	o := Overview{Entry: Entry{i.ID, i.Title, i.CreatedAt}, VaultID: vaultID, Tags: i.Tags}
+	if i.Version != 0 {
+		o.Revision = strconv.FormatInt(i.Version, 10)
+	}
+	return o
 }
 
 func (i connectItem) gone() bool { return i.State == "ARCHIVED" || i.State == "DELETED" }
@@ -82,9 +88,12 @@ func (c *connect) Items(ctx context.Context, vaultID string) ([]Overview, error)
 		return nil, err
 	}
 	items := make([]Overview, 0, len(listed))
+	// The specification requires neither a version nor a time. Without both, any list may hide a change.
+	now := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, item := range listed {
-		if !item.gone() {
-			items = append(items, item.overview(vaultID))
+		if o := item.overview(vaultID); !item.gone() {
+			o.Revision = cmp.Or(o.Revision, item.UpdatedAt, now)
+			items = append(items, o)
 		}
 	}
 	return items, nil

@@ -171,7 +171,7 @@ func (s *Store) fetch(ctx context.Context, o Overview) (*Item, error) {
 			continue
 		}
 		file.Content, err = through(ctx, s.gate, "file", func(ctx context.Context) ([]byte, error) { return s.backend.File(ctx, o.VaultID, o.ID, *file) })
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, ErrNotFound) || (err == nil && len(file.Content) == 0 && file.Size > 0) {
 			err = errors.New("it is not available yet") // The item exists, so this is no proof of a deletion.
 		}
 		if err != nil {

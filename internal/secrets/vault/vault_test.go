@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,4 +143,50 @@ func FuzzParsePath(f *testing.F) {
 			t.Errorf("%q gave %+v", text, p)
 		}
 	})
+}
+
+// bareConnect serves one item with only what the specification requires, below a path.
+func bareConnect(t *testing.T, item func() string, file string) *Store {
+	mux := http.NewServeMux()
+	for path, body := range map[string]func() string{
+		"":                           func() string { return `[{"id":"v"}]` },
+		"/v/items":                   func() string { return `[{"id":"i"}]` },
+		"/v/items/i":                 item,
+		"/v/items/i/files/f/content": func() string { return file },
+	} {
+		mux.HandleFunc("/op/v1/vaults"+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(body())) })
+	}
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	backend, err := NewConnect(server.URL+"/op/", "token")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return NewStore(backend, 1)
+}
+
+func readItem(t *testing.T, store *Store) (*Item, error) {
+	found, err := store.Find(t.Context(), Query{Path: Path{"v", "i"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return store.Fetch(t.Context(), found)
+}
+
+func TestAnItemWithoutAVersionIsReadAgainWithEachList(t *testing.T) {
+	var reads atomic.Int32
+	store := bareConnect(t, func() string { return fmt.Sprintf(`{"id":"i","fields":[{"value":"%d"}]}`, reads.Add(1)) }, "")
+	for poll := range relistEvery + 1 {
+		item, err := readItem(t, store)
+		if err = errors.Join(err, store.Poll(t.Context())); err != nil || item.Fields[0].Value != fmt.Sprint(1+poll/relistEvery) {
+			t.Fatalf("poll %d: %+v, %v", poll, item, err)
+		}
+	}
+}
+
+func TestAFileThatArrivesEmptyDespiteItsSizeIsRetried(t *testing.T) {
+	store := bareConnect(t, func() string { return `{"id":"i","files":[{"id":"f","name":"tls.key","size":4}]}` }, "")
+	if item, err := readItem(t, store); !errors.As(err, new(*RetryError)) {
+		t.Errorf("%+v, %v", item, err)
+	}
 }
