@@ -29,7 +29,7 @@ func (r *run) deployedDomain(ctx context.Context, namespace string) string {
 		if len(tried) == domainTries || tried[plugin.Spec.ClusterName] || !desired.HasDeployed(&plugin) {
 			continue
 		}
-		var releases client.Reader = r.hub.live
+		releases := r.hub.live
 		if plugin.Spec.ClusterName != "" {
 			cluster, err := desired.ClusterOf(ctx, r.hub, &plugin)
 			if err != nil || cluster == nil || !cluster.Status.StatusConditions.Get(meta.Ready).IsTrue() {
