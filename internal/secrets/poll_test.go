@@ -178,3 +178,14 @@ func TestCallsResumeAfterARateLimitThatNamesNoTime(t *testing.T) {
 	f.synced(nil)
 	f.equal([]int{2, 1}, []int{f.calls("/vaults"), f.calls(f.db.ID)})
 }
+
+func TestADeletedSecretIsRestoredInAnOutageThatBeganBeforeTheStart(t *testing.T) {
+	f := newFixture(t)
+	f.synced(nil)
+	f.stop()
+	f.connect.SetFault(&connect.Fault{Status: http.StatusServiceUnavailable})
+	f.start()
+	f.awaitReason("db", onepassword.ReasonUnavailable)
+	f.must(f.client.Delete(t.Context(), f.secret("db")))
+	f.awaitData("db", kv{"password": "one"})
+}

@@ -50,7 +50,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	failure, retries := errors.AsType[*vault.RetryError](err)
 	switch {
 	case ctx.Err() != nil:
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // The operator is stopping.
 	case errors.Is(err, errNotYet):
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case errors.Is(err, errOutdated):
@@ -238,10 +238,13 @@ func (p *pass) sync(ctx context.Context) error {
 
 // canRestore reports whether an edit or a deletion is undone from memory while the item's new version is of no use.
 func (p *pass) canRestore(failure error) bool {
-	if failure == nil || errors.Is(failure, vault.ErrNotFound) || p.ignored || p.good == nil || p.good.path != p.leader.found.Path() {
+	if failure == nil || errors.Is(failure, vault.ErrNotFound) || p.ignored || p.good == nil {
 		return false
 	}
-	return !apply.Exists(p.live) || p.live.Annotations[onepassword.AnnotationItemVersion] == p.good.version
+	if p.leader.found.ID == "" { // The item may have the ignore tag, so an edit stays.
+		return !apply.Exists(p.live)
+	}
+	return p.good.path == p.leader.found.Path() && (!apply.Exists(p.live) || p.live.Annotations[onepassword.AnnotationItemVersion] == p.good.version)
 }
 
 // holds reports whether content is what the leader's item has now.
@@ -256,7 +259,11 @@ func (p *pass) nextContent(ctx context.Context) (*content, error) {
 	found, err := p.leader.found, p.leader.err
 	ignores := func(tags []string) bool {
 		p.ignored = slices.Contains(tags, onepassword.TagIgnore)
-		return p.ignored && apply.Exists(p.live)
+		keeps := p.ignored && apply.Exists(p.live)
+		if keeps && p.good != nil && intactContent(p.live) == nil {
+			p.good = nil // The edit stays, so it is what workloads may now have.
+		}
+		return keeps
 	}
 	if p.good == nil {
 		p.good = intactContent(p.live)

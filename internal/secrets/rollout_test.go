@@ -277,3 +277,19 @@ func TestAReplicaOfConnectThatLagsBringsNoOldValueBack(t *testing.T) {
 	stalePolls.Store(1 << 20)
 	f.awaitData("db", kv{"password": "one"})
 }
+
+func TestRemovingTheIgnoreTagRollsWhatMayHaveAnEditedValue(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", kv{autoRestart: "true"}, "db")
+	f.create(web)
+	f.synced(nil)
+	f.db.Tags = []string{onepassword.TagIgnore}
+	f.rotate("password", "one")
+	f.awaitReason("db", onepassword.ReasonIgnored)
+	f.patchSecret("db", `{"stringData":{"password":"edited"}}`)
+	f.equal([]int64{0}, f.rolls(web))
+	f.db.Tags = nil
+	f.rotate("password", "one")
+	f.awaitData("db", kv{"password": "one"})
+	f.equal([]int64{1}, f.rolls(web))
+}

@@ -76,10 +76,21 @@ func (s *serviceAccount) Items(ctx context.Context, vaultID string) ([]Overview,
 	var items []Overview
 	for _, i := range listed {
 		if i.State != sdk.ItemStateArchived {
-			items = append(items, Overview{Entry{i.ID, i.Title, i.CreatedAt}, vaultID, i.UpdatedAt.UTC().Format(time.RFC3339Nano), i.Tags})
+			items = append(items, Overview{Entry{i.ID, i.Title, i.CreatedAt}, vaultID, revisionAt(i.UpdatedAt, time.Now()), i.Tags})
 		}
 	}
 	return items, err
+}
+
+// revisionAt names an item's state by its time of update. That may be in whole seconds, which a second
+// edit may share, so a recent one never matches a later list.
+func revisionAt(updated, now time.Time) string {
+	const recent = 5 * time.Second // With room for clocks that differ.
+	revision := updated.UTC().Format(time.RFC3339Nano)
+	if now.Sub(updated).Abs() < recent {
+		revision += " seen " + now.UTC().Format(time.RFC3339Nano)
+	}
+	return revision
 }
 
 func (s *serviceAccount) Item(ctx context.Context, vaultID, itemID string) (*Item, error) {

@@ -190,3 +190,11 @@ func TestAFileThatArrivesEmptyDespiteItsSizeIsRetried(t *testing.T) {
 		t.Errorf("%+v, %v", item, err)
 	}
 }
+
+func TestTwoEditsInOneSecondAreToldApart(t *testing.T) {
+	updated := time.Unix(100, 0)
+	listedAfter := func(wait time.Duration) string { return revisionAt(updated, updated.Add(wait)) }
+	if between, later := listedAfter(time.Second/2), listedAfter(time.Minute); between == later || later != listedAfter(time.Hour) {
+		t.Error(between, later, listedAfter(time.Hour))
+	}
+}
