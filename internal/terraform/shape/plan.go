@@ -75,8 +75,7 @@ func (p planning) plan() Planned {
 
 func (p planning) local() Planned {
 	v := firstSet(p.config, p.Default)
-	// An import cannot know how to wait, and that is no reason for an update.
-	if !p.fresh && ((schema.Empty(v) && schema.Empty(p.prior)) || (p.config == nil && p.prior == nil)) {
+	if !p.fresh && schema.Empty(v) && schema.Empty(p.prior) {
 		v = p.prior
 	}
 	return Planned{Value: v}

@@ -127,9 +127,6 @@ func (r *resource) await(ctx context.Context, cluster *engine.Cluster, live *uns
 		return live, nil
 	}
 	setting := values[r.wait.attribute.Name]
-	if setting == nil {
-		setting = r.wait.attribute.Default
-	}
 	if r.wait.attribute.Kind == schema.Bool && setting != true {
 		return live, nil
 	}
@@ -212,9 +209,6 @@ func (r *resource) imported(cluster *engine.Cluster, live *unstructured.Unstruct
 	values := r.root().Flatten(object, false)
 	if r.kindName == "Secret" {
 		splitBinary(values)
-	}
-	if r.wait != nil {
-		values[r.wait.attribute.Name] = r.wait.attribute.Default
 	}
 	return values
 }

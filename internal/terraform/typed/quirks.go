@@ -58,6 +58,7 @@ func policyShape(root *shape.Node) *shape.Node {
 	})
 	root = adding(root, "metadata", shape.Local(schema.Field{Name: "namespace", Doc: "Has no effect."}))
 	return root.Everywhere(func(n *shape.Node) {
+		n.Computed = n.Computed || n.Name == "match_policy" || n.Name == "scope" || n.Name == "failure_policy"
 		if n.Default = nil; n.Nesting == schema.Set {
 			n.Nesting = schema.List
 		}

@@ -122,6 +122,12 @@ func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, 
 		kept = recordOf(prior)
 	}
 	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
+	if r.wait != nil && kept.Inferred && prior.Values[r.wait.attribute.Name] == nil && !r.writes(prior.Values, planned.Value.(schema.Values)) {
+		// An import cannot know how to wait, and that is no reason for an update.
+		if values := planned.Value.(schema.Values); values[r.wait.attribute.Name] != nil {
+			values[r.wait.attribute.Name] = nil
+		}
+	}
 	write := prior.Values != nil && !reflect.DeepEqual(planned.Value, prior.Values)
 	if kept.Probation > 0 {
 		// The object has more than is configured. That stays, and a write records what is configured.
