@@ -22,10 +22,8 @@ type Observed struct {
 	// Drifted says that this value as a whole is gone or differs. What lies below it is then not compared.
 	Drifted bool
 	Fields  map[string]*Observed
-	// Items are in the intent's order, unless the live object has reordered them.
+	// Items are in the intent's order. In a list with keys, another order is no drift.
 	Items []*Observed
-	// Index is an item's position in the intent.
-	Index int
 
 	// unit is the path under which managedFields tracks the value: its own, or that of an atomic value around it.
 	unit Path
@@ -108,18 +106,16 @@ func (o *Observed) descend(step fieldpath.PathElement, want, live any, present b
 
 func (o *Observed) walkByKey(want []any, shape *fieldpath.Set) {
 	live, _ := o.Live.([]any)
-	at := make([]int, len(want))
 	for i, step := range itemSteps(want, shape, &fieldpath.Set{}) {
-		at[i] = indexOf(live, step)
-		// Only an update can store two items of one key. Each then pairs with the one in its place.
-		if at[i] >= 0 && at[i] < i && i < len(live) && indexOf(live[i:i+1], step) == 0 {
-			at[i] = i
+		at := indexOf(live, step)
+		if step.Key != nil && len(*step.Key) == 0 {
+			at = -1 // An item without its key is no live one.
 		}
-		o.addItem(step, i, live, at[i], shape, false)
-	}
-	found := slices.DeleteFunc(slices.Clone(at), func(i int) bool { return i < 0 })
-	if !slices.IsSorted(found) && !o.Path.HasPrefix(Field("metadata")) && !o.view.accept(o, "order") {
-		slices.SortStableFunc(o.Items, func(a, b *Observed) int { return at[a.Index] - at[b.Index] })
+		// Only an update can store two items of one key. Each then pairs with the one in its place.
+		if at >= 0 && at < i && i < len(live) && indexOf(live[i:i+1], step) == 0 {
+			at = i
+		}
+		o.addItem(step, i, live, at, shape, false)
 	}
 }
 
@@ -145,9 +141,7 @@ func (o *Observed) addItem(step fieldpath.PathElement, index int, live []any, at
 	if at >= 0 {
 		counterpart = live[at]
 	}
-	item := o.descend(step, o.Want.([]any)[index], counterpart, at >= 0, shape, atomic)
-	item.Index = index
-	o.Items = append(o.Items, item)
+	o.Items = append(o.Items, o.descend(step, o.Want.([]any)[index], counterpart, at >= 0, shape, atomic))
 }
 
 func (o *Observed) differs(want, live any) {
@@ -175,11 +169,11 @@ func (o *Observed) Walk(visit func(*Observed) bool) {
 	}
 }
 
-// Changed reports whether the value, or anything in it, has drifted or moved.
+// Changed reports whether the value, or anything in it, has drifted.
 func (o *Observed) Changed() bool {
 	changed := false
 	o.Walk(func(part *Observed) bool {
-		changed = changed || part.Drifted || !slices.IsSortedFunc(part.Items, func(a, b *Observed) int { return a.Index - b.Index })
+		changed = changed || part.Drifted
 		return !changed
 	})
 	return changed

@@ -93,16 +93,3 @@ func scrub(text string, object schema.Values) string {
 	}
 	return text
 }
-
-// Hidden stands in state for a Secret's value that has drifted, so that no plan shows the live one.
-const Hidden = "(changed outside Terraform)"
-
-// KeepHiddenValues keeps the live value where ignore_changes has copied Hidden into what is to be sent.
-func KeepHiddenValues(object, live schema.Values) {
-	data := schema.As[schema.Values](object, "data")
-	for key, v := range data {
-		if IsSecret(object) && (v == Hidden || v == base64.StdEncoding.EncodeToString([]byte(Hidden))) {
-			data[key] = schema.As[string](live, "data", key)
-		}
-	}
-}

@@ -48,8 +48,8 @@ type Write struct {
 	Partial bool
 	// Shared selects the fields that other resources may have applied under the same manager, and that stay.
 	Shared func(apply.Path) bool
-	// Amend changes the object to send once the live one is known.
-	Amend func(object, live schema.Values)
+	// Amend changes an intent once the live object is known. It gets copies of Object and of Previous.
+	Amend func(intent schema.Values, live *unstructured.Unstructured)
 }
 
 // Create makes the object, and fails if its name is taken.
@@ -125,12 +125,11 @@ func (c *Cluster) Update(ctx context.Context, w Write) (live *unstructured.Unstr
 }
 
 func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent {
-	object := runtime.DeepCopyJSON(w.Object)
-	if w.Amend != nil {
-		w.Amend(object, live.Object)
-	}
+	object, previous := runtime.DeepCopyJSON(w.Object), runtime.DeepCopyJSON(w.Previous)
+	w.Amend(object, live)
+	w.Amend(previous, live)
 	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true}
-	revision := apply.Revise(w.Previous, object, live)
+	revision := apply.Revise(previous, object, live)
 	if !w.Partial {
 		intent.Adopt = revision.Dropped(Creators...)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/graft-fleet/graft/internal/terraform/engine"
@@ -88,15 +87,14 @@ func ignore(observed *apply.Observed, paths []string) {
 		steps, _ := engine.ParsePath(path) // Validate has seen it.
 		at := observed
 		for _, step := range steps {
-			if index, isIndex := step.(int); isIndex && at != nil {
-				i := slices.IndexFunc(at.Items, func(item *apply.Observed) bool { return item.Index == index })
-				at = slices.Concat([]*apply.Observed{nil}, at.Items)[i+1]
+			if index, isIndex := step.(int); isIndex && at != nil && index < len(at.Items) {
+				at = at.Items[index]
 			} else {
 				at = at.At(fmt.Sprint(step))
 			}
 		}
 		if at != nil {
-			*at = apply.Observed{Index: at.Index, Present: true}
+			*at = apply.Observed{Present: true}
 		}
 	}
 }
@@ -104,7 +102,7 @@ func ignore(observed *apply.Observed, paths []string) {
 // driftedManifest returns the manifest with each drifted value replaced by the live one.
 func driftedManifest(manifest schema.Values, observed *apply.Observed) any {
 	if !engine.IsSecret(manifest) {
-		return withDrift(manifest, observed)
+		return withDrift(manifest, observed, nil)
 	}
 	if data := observed.At("data"); data != nil {
 		plain := &apply.Observed{Fields: map[string]*apply.Observed{}}
@@ -116,22 +114,28 @@ func driftedManifest(manifest schema.Values, observed *apply.Observed) any {
 		}
 		observed.Fields["stringData"] = plain
 	}
-	return withDrift(manifest, observed)
+	return withDrift(manifest, observed, nil)
 }
 
-func withDrift(v any, o *apply.Observed) any {
+// withDrift moves no configured value, since Terraform marks sensitive ones by their place: an item that
+// is gone leaves a null, and a text that has moved within a list is hidden. around is that list.
+func withDrift(v any, o *apply.Observed, around any) any {
 	if o == nil || !o.Changed() {
 		return v
 	}
-	if o.Drifted {
-		return likeConfigured(o.Live, schema.Plain(v))
+	configured, isList := schema.Plain(v).([]any)
+	if isList && around == nil && (len(o.Items) == 0 || o.Items[0].Atomic()) {
+		if around = configured; schema.Holds(configured, engine.Hidden) {
+			return v // What was hidden stays so until the apply.
+		}
 	}
-	if configured, isList := schema.Plain(v).([]any); isList {
-		items := []any{}
-		for _, item := range o.Items {
-			if item.Present || !item.Drifted {
-				items = append(items, withDrift(configured[item.Index], item))
-			}
+	if o.Drifted {
+		return shown(o.Live, schema.Plain(v), around)
+	}
+	if isList {
+		items := make([]any, len(configured))
+		for i, item := range o.Items {
+			items[i] = withDrift(configured[i], item, around)
 		}
 		return items
 	}
@@ -140,17 +144,37 @@ func withDrift(v any, o *apply.Observed) any {
 		if part := o.Fields[name]; part != nil && part.Drifted && !part.Present {
 			delete(fields, name)
 		} else {
-			fields[name] = withDrift(field, part)
+			fields[name] = withDrift(field, part, around)
 		}
 	}
 	return fields
 }
 
-// likeConfigured keeps a string a string, so that the map around it keeps its type.
-func likeConfigured(live, configured any) any {
-	if whole, isNumber := live.(int64); isNumber {
+// shown returns the live value as it goes into state in place of the configured one.
+func shown(live, configured, around any) any {
+	switch live := live.(type) {
+	case []any:
+		items, was := make([]any, len(live)), schema.As[[]any](configured)
+		for i := range live {
+			if items[i] = shown(live[i], nil, around); i < len(was) {
+				items[i] = shown(live[i], was[i], around)
+			}
+		}
+		return items
+	case schema.Values:
+		fields := schema.Values{}
+		for name, field := range live {
+			fields[name] = shown(field, schema.Get(configured, name), around)
+		}
+		return fields
+	case string:
+		if live != configured && schema.Holds(around, live) {
+			return engine.Hidden
+		}
+	case int64, float64, bool:
+		// A string stays a string, so that the map around it keeps its type.
 		if _, isText := configured.(string); isText {
-			return strconv.FormatInt(whole, 10)
+			return fmt.Sprint(live)
 		}
 	}
 	return live

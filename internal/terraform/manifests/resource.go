@@ -160,7 +160,7 @@ func (r Resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pla
 		return prior, err
 	}
 	write := engine.Write{
-		Object: intentOf(planned.Values), Manager: managerOf(planned.Values), Shared: partialKeys, Amend: engine.KeepHiddenValues,
+		Object: intentOf(planned.Values), Manager: managerOf(planned.Values), Shared: partialKeys, Amend: engine.ResolvePlaceholders,
 		Force: schema.As[bool](planned.Values, "field_manager", "force_conflicts"), Override: "set field_manager.force_conflicts",
 	}
 	operation, send := "create", cluster.Create
@@ -172,6 +172,9 @@ func (r Resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pla
 		if recordOf(prior).Coerced {
 			cluster.Coerce(write.Previous)
 		}
+	}
+	if prior.Values == nil && schema.Holds(write.Object, engine.Hidden) {
+		return prior, errors.New("cannot create an object from a manifest in which ignore_changes has kept a hidden value; apply once more")
 	}
 	ctx, cancel := engine.WithTimeout(ctx, planned.Values, operation, defaultTimeout)
 	defer cancel()

@@ -165,7 +165,7 @@ func (r *resource) write(ctx context.Context, cluster *engine.Cluster, id schema
 		Shared: func(path apply.Path) bool {
 			return !slices.Contains([]string{"labels", "annotations", "data"}, path.Name()) || len(path) == 3
 		},
-		Amend: engine.KeepHiddenValues,
+		Amend: engine.ResolvePlaceholders,
 	}
 	if prior != nil {
 		write.PreviousManager = managerOf(prior)

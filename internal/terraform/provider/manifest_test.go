@@ -106,6 +106,35 @@ func TestNoOutputShowsASecretsValue(t *testing.T) {
 	w.omits(shown+w.apply("-destroy"), "planted", drifted, configured)
 }
 
+func TestDriftMovesNoSensitiveValueIntoView(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("terraform.tfvars", `password = "planted"`)
+	w.configure("variable \"password\" { sensitive = true }\n" +
+		deploymentManifest(`args = ["a", var.password], env = [{ name = "A", value = "a" }, { name = "B", value = var.password }]`) +
+		strings.Replace(typedDeployment("", "env {\n name = \"A\"\n value = \"a\"\n }\n env {\n name = \"B\"\n value = var.password\n }"), `name = "web"`, `name = "typed"`, 1))
+	w.apply()
+	wanted := w.get(deployment, "web", "spec")
+	drift := `{"spec": {"template": {"spec": {"containers": [{"name": "web", %s "env": [{"name": "A", "$patch": "delete"}]}]}}}}`
+	w.patch("kubectl-edit", deployment, "web", fmt.Sprintf(drift, `"args": ["planted"],`))
+	w.patch("kubectl-edit", deployment, "typed", fmt.Sprintf(drift, ""))
+	shown := w.apply("-refresh-only") + w.apply()
+	w.mentions(shown, "2 changed")
+	w.omits(shown, "planted")
+	w.equal(wanted, w.get(deployment, "web", "spec"))
+	w.planIsEmpty()
+}
+
+func TestIgnoreChangesKeepsASecretsLiveValue(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(manifest("x", secret, `stringData = { a = "first" }`, "lifecycle { ignore_changes = [manifest.stringData] }"))
+	w.apply()
+	w.patch("kubectl-edit", secret, "x", `{"data": {"a": "MQ=="}}`)
+	w.edit(`"one"`, `"two"`)
+	w.apply()
+	w.equal("two", w.get(secret, "x", "metadata", "labels", "tier"))
+	w.equal("MQ==", w.get(secret, "x", "data", "a"))
+}
+
 func TestScalingBetweenPlanAndApplyIsNoConflict(t *testing.T) {
 	w := newWorkspace(t)
 	w.configure(deploymentManifest(""))

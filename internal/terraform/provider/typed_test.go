@@ -175,11 +175,13 @@ func TestThePredecessorsDeploymentIsTakenOverWithoutARollout(t *testing.T) {
 	w := newWorkspace(t)
 	w.create("HashiCorp", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {old: label}}, spec: {selector: {matchLabels: {app: web}},
   template: {metadata: {labels: {app: web}}, spec: {automountServiceAccountToken: true, enableServiceLinks: true, shareProcessNamespace: false,
+  securityContext: {supplementalGroups: [2, 1]},
   containers: [{name: web, image: "web:1", env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k, optional: false}}}]}]}}}}`)
 	w.patch("rancher", deployment, "web", `{"metadata": {"labels": {"theirs": "label"}}}`)
 	w.write("terraform.tfstate", strings.ReplaceAll(w.read("testdata/predecessor.tfstate"), "NAMESPACE", w.namespace))
 	w.configure(strings.Replace(typedDeployment("", "env {\n name = \"A\"\n value_from {\n secret_key_ref {\n name = \"s\"\n key = \"k\"\n }\n }\n }"),
 		`name = "web"`, "name = \"web\"\n labels = { old = \"label\" }", 1))
+	w.edit("container {", "security_context { supplemental_groups = [1, 2] }\n container {")
 	w.mentions(w.apply(), "0 added, 0 changed, 0 destroyed")
 	w.equal(0, w.writes())
 
@@ -231,6 +233,16 @@ func TestFailuresNameTheirCauseAndAFailedWaitKeepsTheObject(t *testing.T) {
 	w.mentions(w.failToApply(), `: protocol = "PIGEON"`, "timed out waiting for Deployment", "already exists; import it", "Use kubernetes_pod_disruption_budget_v1")
 	w.mentions(w.state(), `"type":"kubernetes_deployment_v1"`)
 	w.omits(w.state(), "taken")
+}
+
+func TestAClaimOutlivesTheRemovalOfItsClassFromTheConfiguration(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(typedResource("persistent_volume_claim_v1", "x", metadata("x", "# here"), "wait_until_bound = false",
+		"spec {\n storage_class_name = \"fast\"\n access_modes = [\"ReadWriteOnce\"]\n resources { requests = { storage = \"1Gi\" } }\n}"))
+	w.apply()
+	w.edit(`storage_class_name = "fast"`, "", "# here", `labels = { a = "b" }`)
+	w.mentions(w.apply(), "0 added, 1 changed, 0 destroyed")
+	w.equal("fast", w.get("v1 PersistentVolumeClaim", "x", "spec", "storageClassName"))
 }
 
 func TestAnImmutableChangeReplacesAndAGeneratedNameStays(t *testing.T) {

@@ -59,20 +59,23 @@ func Plain(v any) any {
 }
 
 // Known reports whether no part of a value is unknown.
-func Known(v any) bool {
+func Known(v any) bool { return !Holds(v, Unknown{}) }
+
+// Holds reports whether v is a single value, or has it as a part.
+func Holds(v, single any) bool {
 	switch v := Plain(v).(type) {
-	case Unknown:
-		return false
 	case []any:
-		return !slices.ContainsFunc(v, func(item any) bool { return !Known(item) })
+		return slices.ContainsFunc(v, func(item any) bool { return Holds(item, single) })
 	case Values:
 		for _, field := range v {
-			if !Known(field) {
-				return false
+			if Holds(field, single) {
+				return true
 			}
 		}
+		return false
+	default:
+		return v == single
 	}
-	return true
 }
 
 // Empty reports whether v is null, or the zero value of its type.

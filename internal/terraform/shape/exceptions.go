@@ -96,6 +96,13 @@ var computed = fields(`
 	TokenRequestSpec audiences expirationSeconds
 `)
 
+// sticky fields are computed and cannot change.
+var sticky = fields(`
+	PersistentVolumeClaimSpec storageClassName volumeMode volumeName
+	PersistentVolumeSpec nodeAffinity
+	StatefulSetSpec podManagementPolicy
+`)
+
 // sets are lists whose order does not count.
 var sets = fields(`
 	LabelSelectorRequirement values

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
+	"github.com/graft-fleet/graft/pkg/apply"
 )
 
 // Mask marks the part of a state that is configured, and holds none of its values. It is nil for nothing
@@ -114,8 +115,8 @@ func (e *expansion) value(n *Node, v any, mask Mask, path schema.Path) any {
 		return nil
 	case n.Kind == schema.Object && !n.repeated:
 		return list[0]
-	case n.key == "name" && !e.empties:
-		return lastOfEachName(n, list)
+	case n.key != "" && !e.empties:
+		return lastOfEachName(n, slices.DeleteFunc(list, func(item any) bool { return schema.Empty(item) }))
 	}
 	return list
 }
@@ -159,4 +160,28 @@ func (e *expansion) scalar(n *Node, v any, path schema.Path) any {
 		e.problems = append(e.problems, &schema.Problem{Path: path, Summary: "Invalid " + n.Name, Detail: err.Error()})
 	}
 	return encoded
+}
+
+// KeepOrder gives each set in an object to send the order that it has in the live one, if its items are the
+// same. Another order would restart a workload's pods, or be refused in a field that cannot change.
+func (n *Node) KeepOrder(observed *apply.Observed) {
+	for _, c := range n.Children {
+		o := observed
+		if c.API != "" {
+			o = observed.At(c.API)
+		}
+		switch {
+		case o == nil || c.Local:
+		case c.Nesting == schema.Set:
+			if c.Kind != schema.Object && c.same(c.flatten(o.Want, false), c.flatten(o.Live, false)) {
+				schema.As[schema.Values](observed.Want)[c.API] = o.Live
+			}
+		case c.repeated:
+			for _, item := range o.Items {
+				c.KeepOrder(item)
+			}
+		default:
+			c.KeepOrder(o)
+		}
+	}
 }

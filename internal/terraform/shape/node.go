@@ -32,6 +32,8 @@ type Node struct {
 	// repeated says that a block is a list in the API, and key names the attribute that tells its items apart.
 	repeated bool
 	key      string
+	// sticky keeps a value that leaves the configuration, because removing it would take a new object.
+	sticky bool
 	// spread lets one block hold what the API wants in an item each.
 	spread bool
 }
@@ -130,7 +132,7 @@ func childrenOf(t reflect.Type) []*Node {
 }
 
 func derive(id, name string, field reflect.StructField) *Node {
-	n := &Node{API: name, Field: schema.Field{Name: cmp.Or(renamed[id], renamed[name], SnakeCase(name)), Computed: computed[id], Default: defaults[id]}}
+	n := &Node{API: name, sticky: sticky[id], Field: schema.Field{Name: cmp.Or(renamed[id], renamed[name], SnakeCase(name)), Computed: computed[id], Default: defaults[id]}}
 	t := field.Type
 	if t.Kind() == reflect.Pointer {
 		t, n.keepsZero = t.Elem(), !zeroIsUnset[id]

@@ -84,6 +84,8 @@ func (p planning) local() Planned {
 func (p planning) unconfigured() Planned {
 	removed := p.mask != nil && !p.unset(p.prior)
 	switch {
+	case p.sticky && removed:
+		return Planned{Value: p.prior, Mask: p.mask, Replaced: p.mask}
 	case p.Computed && (p.fresh || removed):
 		return Planned{Value: schema.Unknown{}, Replaced: p.mask}
 	case p.fresh || removed:
@@ -163,6 +165,11 @@ func (p planning) blocks() Planned {
 	replaced := make([]any, len(prior))
 	paired := make([]bool, len(prior))
 	for i, block := range config {
+		if !p.fresh && i < len(prior) && p.key != "" && schema.Get(block, p.key) == nil && reflect.DeepEqual(block, prior[i]) {
+			// ignore_changes has copied the empty block that stands for one that is gone.
+			blocks, masks, paired[i] = append(blocks, block), append(masks, schema.Values{}), true
+			continue
+		}
 		if block == (schema.Unknown{}) {
 			return Planned{Value: block}
 		}

@@ -81,7 +81,7 @@ func (n *Node) Refresh(values schema.Values, mask Mask, observed *apply.Observed
 			freshMask[c.Name] = inner
 		}
 	}
-	if mask == nil {
+	if mask == nil && len(freshMask) == 0 {
 		return fresh, nil
 	}
 	return fresh, freshMask
@@ -109,7 +109,7 @@ func (n *Node) refreshWhole(prior any, o *apply.Observed, live any) any {
 
 func (n *Node) refreshMap(prior any, mask Mask, o *apply.Observed, live any) any {
 	entries, fresh := schema.As[schema.Values](prior), schema.Values{}
-	if n.Computed && mask == nil && len(entries) == 0 && live != nil {
+	if n.Computed && mask == nil && live != nil {
 		return n.flatten(live, false)
 	}
 	if len(entries) == 0 {
@@ -145,17 +145,15 @@ func (n *Node) refreshBlocks(prior any, mask Mask, o *apply.Observed, live any) 
 		observed = []*apply.Observed{o}
 	}
 	var fresh, masks []any
-	for _, item := range observed {
-		index := item.Index
-		if !n.repeated {
-			index = 0
-		}
+	for i, item := range observed {
+		// A block that is gone leaves an empty one. Terraform marks sensitive values by index, so none may move up.
+		block, inner := schema.Values{}, Mask(schema.Values{})
 		if item.Present || !item.Drifted {
-			block, inner := n.Refresh(schema.As[schema.Values](blocks[index]), maskOfItem(mask, index), item)
-			fresh, masks = append(fresh, block), append(masks, inner)
+			block, inner = n.Refresh(schema.As[schema.Values](blocks[i]), maskOfItem(mask, i), item)
 		}
+		fresh, masks = append(fresh, block), append(masks, inner)
 	}
-	if mask == nil {
+	if !slices.ContainsFunc(masks, func(inner Mask) bool { return inner != nil }) {
 		return n.pack(fresh), nil
 	}
 	return n.pack(fresh), masks
@@ -188,9 +186,9 @@ func (n *Node) Infer(values schema.Values, observed *apply.Observed, owned func(
 			mask[c.Name] = []any{c.Infer(schema.As[schema.Values](items(v)[0]), o, owned)}
 		default:
 			masks := make([]any, len(items(v)))
-			for _, item := range o.Items {
+			for i, item := range o.Items {
 				if owned(item) {
-					masks[item.Index] = c.Infer(schema.As[schema.Values](items(v)[item.Index]), item, owned)
+					masks[i] = c.Infer(schema.As[schema.Values](items(v)[i]), item, owned)
 				}
 			}
 			mask[c.Name] = masks

@@ -72,6 +72,9 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 	if r.issue != nil {
 		return r.request(ctx, cluster, write.Object, planned.Values, next)
 	}
+	write.Amend = func(intent schema.Values, live *unstructured.Unstructured) {
+		r.root().KeepOrder(apply.Observe(intent, live, nil))
+	}
 	write.Previous, _ = r.expand(prior.Values, replaced) // What is in state is valid.
 	if r.kindName == "Secret" {
 		if kept.WriteOnly, err = r.addWriteOnly(&write, prior.Values, config, kept.WriteOnly); err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/graft-fleet/graft/internal/terraform/engine"
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 	"github.com/graft-fleet/graft/internal/terraform/shape"
@@ -67,9 +69,9 @@ func (r *resource) addWriteOnly(write *engine.Write, prior, config schema.Values
 			held = append(held, keys[name]...)
 		}
 	}
-	write.Amend = func(object, live schema.Values) {
+	write.Amend = func(object schema.Values, live *unstructured.Unstructured) {
 		for _, key := range held {
-			if v := schema.Get(live, "data", key); v != nil {
+			if v := schema.Get(live.Object, "data", key); v != nil {
 				setData(object, key, v)
 			}
 		}
