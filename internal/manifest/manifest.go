@@ -1,4 +1,4 @@
-// Package manifest reads Kubernetes objects from files as people save them.
+// Package manifest reads Kubernetes objects from files as people save them, and writes them as YAML.
 package manifest
 
 import (
@@ -6,15 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+
+	"github.com/graft-fleet/graft/internal/parallel"
+)
+
+// The limits, each far above what an API server stores.
+const (
+	maxFileBytes = 256 << 20
+	maxDepth     = 200
+	// maxAliasBytes bounds what the aliases of one document may add to it.
+	maxAliasBytes = 8 << 20
 )
 
 // Object is an object, and the place where its document starts.
@@ -22,78 +30,177 @@ type Object struct {
 	*unstructured.Unstructured
 	File string
 	Line int
+	// Text is the object's YAML, if its file holds nothing else.
+	Text []byte
 }
 
 // Place returns "file:line".
 func (o Object) Place() string { return fmt.Sprintf("%s:%d", o.File, o.Line) }
 
-var (
-	separator  = regexp.MustCompile(`(?m)^---[ \t]*(#.*)?\r?$`)
-	lineNumber = regexp.MustCompile(`line (\d+)`)
-)
+// Contents returns the objects as maps.
+func Contents(objects []Object) []map[string]any {
+	contents := make([]map[string]any, len(objects))
+	for i, object := range objects {
+		contents[i] = object.Object
+	}
+	return contents
+}
 
-// Read returns the objects of a YAML stream or a JSON document, with lists unpacked. name is for errors.
+// Read returns the objects of a YAML or JSON stream, with lists unpacked. name is for errors.
 func Read(name string, r io.Reader) ([]Object, error) {
-	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	text, err := readText(name, r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, err
+	}
+	documents, err := parse(name, text)
+	if err != nil {
+		return nil, err
 	}
 	var objects []Object
-	start, line := 0, 1
-	for _, end := range append(separator.FindAllIndex(text, -1), []int{len(text), len(text)}) {
-		document := text[start:end[0]]
-		found, err := decode(document)
+	for _, document := range documents {
+		found, err := unpack(document.Value, "", "")
 		if err != nil {
-			return nil, placed(name, line, err)
+			return nil, fmt.Errorf("%s:%d: %w", name, document.Line, err)
 		}
 		for _, object := range found {
-			objects = append(objects, Object{object, name, line})
+			objects = append(objects, Object{Unstructured: object, File: name, Line: document.Line})
 		}
-		start, line = end[1], line+bytes.Count(document, []byte("\n"))
+	}
+	if len(objects) == 1 && len(documents) == 1 && documents[0].plain && !isList(documents[0].Value) {
+		objects[0].Text = text
 	}
 	return objects, nil
 }
 
-// placed turns the parser's line in a document into the line in the file.
-func placed(name string, firstLine int, err error) error {
-	if !lineNumber.MatchString(err.Error()) {
-		return fmt.Errorf("%s:%d: %w", name, firstLine, err)
-	}
-	return fmt.Errorf("%s: %s", name, lineNumber.ReplaceAllStringFunc(err.Error(), func(match string) string {
-		line, _ := strconv.Atoi(strings.TrimPrefix(match, "line "))
-		return fmt.Sprint("line ", firstLine+line-1)
-	}))
+// Document is one YAML or JSON value of a file.
+type Document struct {
+	Value any
+	Line  int
+	plain bool // It is YAML without aliases.
 }
 
-func decode(document []byte) ([]*unstructured.Unstructured, error) {
-	raw, err := yaml.YAMLToJSONStrict(document)
+// ReadValue returns the one document of a file that holds no objects, such as settings. It is nil if the file is empty.
+func ReadValue(name string, r io.Reader) (any, error) {
+	text, err := readText(name, r)
 	if err != nil {
 		return nil, err
 	}
-	var content any
-	if err := json.Unmarshal(raw, &content); err != nil || content == nil {
+	documents, err := parse(name, text)
+	switch {
+	case err != nil || len(documents) == 0:
 		return nil, err
+	case len(documents) > 1:
+		return nil, fmt.Errorf("%s:%d: a second document; the file must hold one", name, documents[1].Line)
 	}
-	return unpack(content)
+	return documents[0].Value, nil
 }
 
-func unpack(content any) ([]*unstructured.Unstructured, error) {
+func readText(name string, r io.Reader) ([]byte, error) {
+	var raw bytes.Buffer
+	if _, err := raw.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if raw.Len() > maxFileBytes {
+		return nil, tooLarge(name)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		line := 1 + slices.IndexFunc(bytes.Split(text, newline), func(line []byte) bool { return !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 })
+		return nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", name, line)
+	}
+	return text, nil
+}
+
+func tooLarge(name string) error {
+	return fmt.Errorf("%s: larger than the limit of %d MiB; split it", name, maxFileBytes>>20)
+}
+
+var newline = []byte("\n")
+
+// parse cuts a stream at its document markers, so that all cores can share the work.
+func parse(name string, text []byte) ([]Document, error) {
+	type part struct{ start, end, line int }
+	parts := []part{{0, len(text), 1}}
+	offset, number, directive := 0, 1, false
+	for line := range bytes.Lines(text) {
+		rest, marked := bytes.CutPrefix(line, []byte("---"))
+		switch {
+		case line[0] == '%' && !directive, marked && !directive && (len(rest) == 0 || rest[0] <= ' '):
+			parts[len(parts)-1].end = offset
+			parts = append(parts, part{offset, len(text), number})
+			directive = !marked
+		case marked:
+			directive = false
+		}
+		offset, number = offset+len(line), number+1
+	}
+	documents, err := parallel.Map(parts, 0, func(p part) ([]Document, error) {
+		return parsePart(text[p.start:p.end], p.line)
+	})
+	if placed, ok := errors.AsType[*lineError](err); ok {
+		return nil, fmt.Errorf("%s:%d: %s", name, placed.line, placed.text)
+	}
+	return slices.Concat(documents...), err
+}
+
+type lineError struct {
+	line int
+	text string
+}
+
+func (e *lineError) Error() string { return e.text }
+
+func isList(content any) bool {
+	fields, _ := content.(map[string]any)
+	kind, _ := fields["kind"].(string)
+	items, hasItems := fields["items"]
+	_, isSlice := items.([]any)
+	_, named, _ := unstructured.NestedString(fields, "metadata", "name")
+	return strings.HasSuffix(kind, "List") && (isSlice || items == nil && !named && (hasItems || kind == "List"))
+}
+
+// unpack returns the objects in a document. The items of a typed list may leave their kind to it.
+func unpack(content any, apiVersion, kind string) ([]*unstructured.Unstructured, error) {
 	fields, _ := content.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
+	if fields != nil && kind != "" {
+		if fields["kind"] == nil {
+			object.SetKind(kind)
+		}
+		if fields["apiVersion"] == nil {
+			object.SetAPIVersion(apiVersion)
+		}
+	}
 	if object.GetAPIVersion() == "" || object.GetKind() == "" {
 		return nil, errors.New("this is no Kubernetes object, since it lacks apiVersion or kind")
 	}
-	items, hasItems := fields["items"].([]any)
-	if !hasItems || !strings.HasSuffix(object.GetKind(), "List") {
-		return []*unstructured.Unstructured{object}, nil
+	if !isList(fields) {
+		return []*unstructured.Unstructured{object}, checkIdentity(fields)
 	}
 	var objects []*unstructured.Unstructured
+	items, _ := fields["items"].([]any)
 	for i, item := range items {
-		found, err := unpack(item)
+		found, err := unpack(item, object.GetAPIVersion(), strings.TrimSuffix(object.GetKind(), "List"))
 		if err != nil {
 			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
 		objects = append(objects, found...)
 	}
 	return objects, nil
+}
+
+func checkIdentity(fields map[string]any) error {
+	metadata, isMap := fields["metadata"].(map[string]any)
+	if !isMap && fields["metadata"] != nil {
+		return errors.New("metadata must be a map")
+	}
+	for _, key := range []string{"name", "namespace"} {
+		if _, isText := metadata[key].(string); !isText && metadata[key] != nil {
+			return fmt.Errorf("metadata.%s must be a text; put it in quotes", key)
+		}
+	}
+	return nil
 }

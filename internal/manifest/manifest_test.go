@@ -19,9 +19,9 @@ func TestRead(t *testing.T) {
 		"a byte order mark and CRLF":    {"\ufeff" + strings.ReplaceAll(a+"---\n"+b, "\n", "\r\n"), both},
 		"UTF-16":                        {utf16, both},
 		"a list":                        {`{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"A"}]}`, "A  <nil>, "},
-		"a duplicate key":               {a + "---\n" + b + "size: 1\n", `line 8: key "size" already set`},
-		"a tab":                         {a + "---\nkind: B\nspec:\n\tx: 1\n", "f.yaml: yaml: line 7"},
-		"no object":                     {a + "---\n- 1\n", "f.yaml:4: this is no Kubernetes object"},
+		"a duplicate key":               {a + "---\n" + b + "size: 1\n", `f.yaml:8: key "size" is given twice`},
+		"a tab":                         {a + "---\nkind: B\nspec:\n\tx: 1\n", "f.yaml:7: a tab"},
+		"no object":                     {a + "---\n- 1\n", "f.yaml:5: this is no Kubernetes object"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, err := manifest.Read("f.yaml", strings.NewReader(tc.text))

@@ -16,10 +16,12 @@ var builtin struct {
 	catalogue *Catalogue
 }
 
-// Catalogue holds the rules for keys and field managers. It never changes.
+// Catalogue holds the rules for keys, field managers, objects and fields. It never changes.
 type Catalogue struct {
 	labels, annotations index[*keyRule]
 	managers            index[*managerRule]
+	objects             []*objectRule
+	fields              []*fieldRule
 }
 
 // Default returns the built-in catalogue, which is parsed on first use.
@@ -61,6 +63,7 @@ func newCatalogue(files ...*rulesFile) *Catalogue {
 			c.labels.add(r, file.path, r.Priority, r.Labels, r.Keys)
 			c.annotations.add(r, file.path, r.Priority, r.Annotations, r.Keys)
 		}
+		c.objects, c.fields = append(c.objects, file.Objects...), append(c.fields, file.Fields...)
 		for _, r := range file.Managers {
 			c.managers.add(r, file.path, 0, r.Names)
 		}

@@ -183,6 +183,11 @@ metadata:
     with: [endpointslice.kubernetes.io/managed-by=endpointslice-controller.k8s.io,
       endpointslice.kubernetes.io/managed-by=endpointslicemirroring-controller.k8s.io]
   labels: [kubernetes.io/service-name, endpointslice.kubernetes.io/managed-by]
+- owner: person
+  reason: copied from a StatefulSet's claim template
+  when: {kinds: [PersistentVolumeClaim], managers: [kube-controller-manager]}
+  annotations: ["*"]
+- {owner: machine, writer: storage controllers, unverified: true, keys: [volume.kubernetes.io/storage-resizer]}
 - owner: either
   keys: [pod-security.kubernetes.io/*, cloud.google.com/neg, field.cattle.io/projectId, service.istio.io/canonical-*,
     kubernetes.io/change-cause, kubernetes.io/service-name, endpointslice.kubernetes.io/managed-by]
@@ -221,3 +226,291 @@ managers:
     openshift.io/image-registry-pull-secrets_*]
 - {owner: machine, writer: kubelet, unverified: true, names: [kubelet]}
 - {owner: machine, writer: CA injector, unverified: true, names: [cainjector, cert-manager-cainjector, service-ca-operator, pilot-discovery]}
+- {owner: machine, writer: scheduler, unverified: true, names: [kube-scheduler]}
+- {owner: machine, writer: OpenShift, unverified: true, names: [cluster-policy-controller, openshift-router]}
+- {owner: person, writer: graft migrate, names: [graft-migrate]}
+
+# Whole objects. The first rule that holds decides, and an object that none explains is kept.
+objects:
+# Made in every namespace. People's additions are kept.
+- {owner: machine, shared: true, class: rbac, writer: Kubernetes, kinds: [ServiceAccount], names: [default],
+  reason: "every namespace gets this account, and nobody added to it"}
+- owner: machine
+  shared: true
+  class: ca-bundle
+  writer: Kubernetes
+  reason: the source cluster's CA; the target makes its own
+  kinds: [ConfigMap]
+  names: [kube-root-ca.crt]
+  injected: [/data/ca.crt, /metadata/annotations/kubernetes.io~1description]
+- owner: machine
+  shared: true
+  class: ca-bundle
+  writer: OpenShift
+  reason: the source cluster's service CA; the target makes its own
+  kinds: [ConfigMap]
+  names: [openshift-service-ca.crt]
+  when: {anyOf: [&injectsCA {with: [service.beta.openshift.io/inject-cabundle=true, service.alpha.openshift.io/inject-cabundle=true,
+    service.alpha.openshift.io/inject-vulnerable-legacy-cabundle=true]}, {managers: [service-ca-operator]}]}
+  injected: [/data/service-ca.crt]
+  original: [/metadata/annotations/service.beta.openshift.io~1inject-cabundle, /metadata/annotations/service.alpha.openshift.io~1inject-cabundle,
+    /metadata/annotations/service.alpha.openshift.io~1inject-vulnerable-legacy-cabundle]
+- owner: machine
+  shared: true
+  class: ca-bundle
+  writer: Istio
+  reason: the source mesh's CA; the target makes its own
+  kinds: [ConfigMap]
+  names: [istio-ca-root-cert, istio-ca-crl]
+  when: {with: [istio.io/config=true]}
+  injected: [/data/root-cert.pem, /data/ca-crl.pem, /metadata/labels/istio.io~1config, /metadata/labels/openshift.io~1mesh]
+- owner: machine
+  shared: true
+  class: rbac
+  writer: OpenShift
+  reason: "OpenShift makes this account in every project, and nobody added to it"
+  kinds: [ServiceAccount]
+  names: [builder, deployer]
+  when:
+    not: {with: [kubectl.kubernetes.io/last-applied-configuration]}
+    anyOf:
+    - {with: [openshift.io/internal-registry-pull-secret-ref]}
+    - {fields: [{path: /imagePullSecrets/*/name, is: ["$NAME-dockercfg-?????"]}]}
+    - {fields: [{path: /secrets/*/name, is: ["$NAME-dockercfg-?????"]}]}
+    - {managers: [openshift-controller-manager, openshift.io/*]}
+    - {stored: true, namespace: {with: [openshift.io/sa.scc.*]}}
+    - {stored: true, beside: {kind: RoleBinding.rbac.authorization.k8s.io, name: "system:image-pullers"}}
+- &projectBinding
+  owner: machine
+  shared: true
+  class: rbac
+  writer: OpenShift
+  reason: "OpenShift makes this binding in every project, and it has only its default subject"
+  kinds: &bindings [RoleBinding.rbac.authorization.k8s.io]
+  names: ["system:deployers"]
+  when:
+    not: &twoSubjects {fields: [{path: /subjects/1}]}
+    fields: [{path: /roleRef/name, is: ["system:deployer"]}, {path: /subjects/0/kind, is: [ServiceAccount]},
+      {path: /subjects/0/name, is: [deployer]}]
+    anyOf: &ownSubject [{fields: [{path: /subjects/0/namespace, is: [$NAMESPACE]}]}, {not: {fields: [{path: /subjects/0/namespace}]}}]
+  injected: &description [/metadata/annotations/openshift.io~1description]
+  original: [/roleRef, /subjects]
+- <<: *projectBinding
+  names: ["system:image-builders"]
+  when:
+    not: *twoSubjects
+    fields: [{path: /roleRef/name, is: ["system:image-builder"]}, {path: /subjects/0/kind, is: [ServiceAccount]},
+      {path: /subjects/0/name, is: [builder]}]
+    anyOf: *ownSubject
+- <<: *projectBinding
+  names: ["system:image-pullers"]
+  when:
+    not: *twoSubjects
+    fields: [{path: /roleRef/name, is: ["system:image-puller"]}, {path: /subjects/0/kind, is: [Group]},
+      {path: /subjects/0/name, is: ["system:serviceaccounts:$NAMESPACE"]}]
+- <<: *projectBinding
+  reason: made by the project request
+  note: user $SUBJECT was the project's admin, and needs access on the target
+  names: [admin]
+  when:
+    not: *twoSubjects
+    authored: false
+    fields: [{path: /roleRef/name, is: [admin]}, {path: /roleRef/kind, is: [ClusterRole]}, {path: /subjects/0/kind, is: [User]}]
+    anyOf:
+    - {fields: [{path: /subjects/0/name, is: [$REQUESTER]}]}
+    - {managers: [openshift-apiserver], not: {namespace: {}}}
+- {owner: person, shared: true, kinds: *bindings, names: ["system:deployers", "system:image-builders", "system:image-pullers"],
+  reason: someone changed its subjects, injected: *description}
+- {owner: person, shared: true, kinds: *bindings, names: [admin], when: {fields: [{path: /roleRef/name, is: [admin]}]},
+  reason: it gives more than the project request did}
+- &pipelines
+  owner: machine
+  shared: true
+  class: rbac
+  writer: OpenShift Pipelines
+  reason: "OpenShift Pipelines makes it in every namespace, and nobody added to it"
+  kinds: [ServiceAccount]
+  names: [pipeline]
+  when: &hasPipelines {stored: true, anyOf: [{controlledBy: [Tekton*]},
+    {namespace: {with: [openshift-pipelines.tekton.dev/namespace-reconcile-version]}}]}
+- {<<: *pipelines, kinds: *bindings, names: [pipelines-scc-rolebinding, openshift-pipelines-edit],
+  when: {anyOf: [*hasPipelines], not: *twoSubjects}, original: [/roleRef, /subjects]}
+- {owner: person, shared: true, kinds: *bindings, names: [pipelines-scc-rolebinding, openshift-pipelines-edit], reason: someone added a subject}
+- {<<: *pipelines, kinds: [Role.rbac.authorization.k8s.io], names: [pipelines-scc-role], original: [/rules]}
+- {<<: *pipelines, class: ca-bundle, kinds: [ConfigMap], names: [config-service-cabundle, config-trusted-cabundle],
+  injected: [/data/service-ca.crt, /data/ca-bundle.crt],
+  original: [/metadata/labels/app.kubernetes.io~1part-of, /metadata/labels/config.openshift.io~1inject-trusted-cabundle,
+    /metadata/annotations/service.beta.openshift.io~1inject-cabundle]}
+- {owner: machine, shared: true, writer: leader election, reason: a lock for leader election, kinds: [ConfigMap, Endpoints],
+  when: {with: [control-plane.alpha.kubernetes.io/leader]}}
+
+# Credentials of the source cluster.
+- owner: machine
+  class: pull-secrets
+  writer: OpenShift
+  reason: a credential for the source's internal registry
+  kinds: [Secret]
+  when:
+    fields: [{path: /type, is: [kubernetes.io/dockercfg]}]
+    anyOf: [{with: [openshift.io/internal-registry-auth-token.service-account, openshift.io/token-secret.*]}, {generatedName: true}]
+- owner: machine
+  writer: Kubernetes
+  reason: a token that the source generated for its account
+  kinds: [Secret]
+  when:
+    authored: false
+    fields: [{path: /type, is: [kubernetes.io/service-account-token]}]
+    anyOf:
+    - {with: [kubernetes.io/created-by=openshift.io/create-dockercfg-secrets]}
+    - {generatedName: true, anyOf: [{stored: true}, {fields: [{path: /data/token}]}]}
+- {owner: machine, writer: OpenShift, reason: a serving certificate; the target issues one for the Service, kinds: [Secret],
+  when: {with: [service.beta.openshift.io/originating-service-name, service.alpha.openshift.io/originating-service-name]}}
+- {owner: machine, writer: Istio, unverified: true, reason: a certificate of the source's mesh, kinds: [Secret],
+  when: {fields: [{path: /type, is: [istio.io/key-and-cert]}]}}
+
+# Kinds and copies that only machines write.
+- {owner: machine, class: derived, writer: Kubernetes, reason: a record of what happened in the source cluster,
+  kinds: [Event, Event.events.k8s.io, "*.metrics.k8s.io", CSIStorageCapacity.storage.k8s.io]}
+- {owner: machine, class: derived, writer: leader election, reason: a lock for leader election,
+  kinds: [Lease.coordination.k8s.io], when: {authored: false, anyOf: [{stored: true}, {fields: [{path: /spec/renewTime}]}]}}
+- {owner: machine, writer: Kubernetes, reason: the source's own API server, kinds: [Service, Endpoints, EndpointSlice.discovery.k8s.io],
+  names: [kubernetes], when: {fields: [{path: /metadata/namespace, is: [default]}]}}
+- owner: machine
+  class: derived
+  writer: Kubernetes
+  reason: made for a Service with a selector
+  kinds: [Endpoints]
+  when:
+    anyOf:
+    - {beside: {kind: Service, when: {fields: [{path: /spec/selector}]}}}
+    - {with: [endpoints.kubernetes.io/managed-by, endpoints.kubernetes.io/last-change-trigger-time], authored: false}
+    - {managers: [kube-controller-manager], authored: false}
+- {owner: machine, class: derived, writer: Kubernetes, reason: made by the EndpointSlice controller, kinds: [EndpointSlice.discovery.k8s.io],
+  when: {with: [endpointslice.kubernetes.io/managed-by=endpointslice-controller.k8s.io,
+    endpointslice.kubernetes.io/managed-by=endpointslicemirroring-controller.k8s.io]}}
+- {owner: machine, writer: OpenShift, reason: a second view of an RBAC object, kinds: [RoleBinding.authorization.openshift.io],
+  when: {anyOf: [{alone: true}, {beside: {kind: RoleBinding.rbac.authorization.k8s.io}}]}}
+- {owner: machine, writer: OpenShift, reason: a second view of an RBAC object, kinds: [Role.authorization.openshift.io],
+  when: {anyOf: [{alone: true}, {beside: {kind: Role.rbac.authorization.k8s.io}}]}}
+- {owner: machine, writer: OpenShift, reason: a second view of an RBAC object, kinds: [ClusterRoleBinding.authorization.openshift.io],
+  when: {anyOf: [{alone: true}, {beside: {kind: ClusterRoleBinding.rbac.authorization.k8s.io}}]}}
+- {owner: machine, writer: OpenShift, reason: a second view of an RBAC object, kinds: [ClusterRole.authorization.openshift.io],
+  when: {anyOf: [{alone: true}, {beside: {kind: ClusterRole.rbac.authorization.k8s.io}}]}}
+- {owner: machine, writer: the platform, reason: built into the cluster,
+  kinds: [ClusterRole.rbac.authorization.k8s.io, SecurityContextConstraints.security.openshift.io],
+  when: {with: [kubernetes.io/bootstrapping=rbac-defaults, rbac.authorization.kubernetes.io/autoupdate, include.release.openshift.io/*],
+    authored: false, stored: true}}
+- {owner: machine, class: derived, writer: OpenShift, reason: a view of an ImageStream's tags,
+  kinds: [ImageStreamTag.image.openshift.io, ImageTag.image.openshift.io, ImageStreamImage.image.openshift.io]}
+- {owner: machine, class: derived, writer: OpenShift, reason: one run of a build, kinds: [Build.build.openshift.io]}
+- {owner: machine, class: owned, writer: OpenShift, reason: made for a build or a rollout, kinds: [Pod, ConfigMap],
+  when: {authored: false, fields: [{path: /metadata/ownerReferences/*/kind, is: [Pod, Build]}, {path: /metadata/name,
+    is: ["*-build", "*-ca", "*-sys-config"]}], not: {controlledBy: ["*"]}}}
+- {owner: machine, class: derived, writer: OLM, reason: OLM makes it from a Subscription,
+  kinds: [InstallPlan.operators.coreos.com, OperatorCondition.operators.coreos.com, PackageManifest.packages.operators.coreos.com]}
+- {owner: machine, class: derived, writer: OLM, reason: OLM makes it from a Subscription, kinds: [ClusterServiceVersion.operators.coreos.com],
+  when: {anyOf: [{with: [olm.copiedFrom]}, {with: [operators.coreos.com/*], authored: false, stored: true}]}}
+- {owner: machine, class: derived, writer: Cilium, unverified: true, reason: describes a Pod of the source, kinds: [CiliumEndpoint.cilium.io]}
+- {owner: machine, writer: a copying controller, unverified: true, reason: "a copy by trust-manager, Kyverno, HNC or Reflector", kinds: ["*"],
+  when: {authored: false, stored: true, with: [trust.cert-manager.io/bundle, generate.kyverno.io/policy-name, hnc.x-k8s.io/inherited-from,
+    reflector.v1.k8s.emberstack.com/reflects]}}
+
+# Made by a controller for another object.
+- {owner: person, reason: it holds data, kinds: [PersistentVolumeClaim], when: {controlledBy: ["*"], not: {controlledBy: [Pod]}}}
+- {owner: machine, class: owned, writer: a controller, reason: made for $CONTROLLER,
+  kinds: [Pod, ReplicaSet.apps, ReplicationController, Job.batch, ControllerRevision.apps], when: {controlledBy: ["*"]}}
+- {owner: machine, class: owned, writer: a controller, reason: made for $CONTROLLER, kinds: ["*"],
+  when: {controlledBy: ["*"], authored: false}}
+- {owner: machine, writer: Kubernetes, reason: "it has finished, and a copy would run again", kinds: [Pod],
+  when: {fields: [{path: /status/phase, is: [Succeeded, Failed]}]}}
+
+# Fields of kept objects. Every rule that holds applies.
+fields:
+- {kinds: ["*"], action: remove, writer: control plane, reason: a controller's finalizer, paths: [/metadata/finalizers/*],
+  values: [kubernetes.io/*-protection, service.kubernetes.io/*, batch.kubernetes.io/*, customresourcecleanup.apiextensions.k8s.io,
+    snapshot.storage.kubernetes.io/*, "*.finalizer.gke.io/*", "gke.networking.io/*", "openshift.io/*"]}
+- {kinds: ["*"], action: remove, writer: control plane, reason: part of a deletion, paths: [/metadata/finalizers/*],
+  values: [foregroundDeletion, orphan], when: {fields: [{path: /metadata/deletionTimestamp}]}}
+- {kinds: ["*"], action: remove, writer: API server, reason: an empty time, values: [""],
+  paths: [/spec/template/metadata/creationTimestamp, /spec/jobTemplate/metadata/creationTimestamp,
+    /spec/jobTemplate/spec/template/metadata/creationTimestamp, /spec/volumeClaimTemplates/*/metadata/creationTimestamp]}
+- {kinds: [StatefulSet.apps], action: remove, writer: API server, reason: a template has no state, paths: [/spec/volumeClaimTemplates/*/status]}
+- {kinds: [Namespace], action: remove, writer: API server, reason: the target sets its own,
+  paths: [/spec/finalizers, /metadata/labels/openshift-pipelines.tekton.dev~1namespace-reconcile-version]}
+- {kinds: [Namespace], action: keep, paths: [/metadata/annotations/openshift.io~1sa.scc.uid-range],
+  note: "files on its volumes belong to the UID range $VALUE, and the target will pick another"}
+
+- &allocated {kinds: [Service], action: remove-unchosen, unsure: remove, writer: API server, reason: allocated by the source cluster,
+  paths: [/spec/ipFamilies, /spec/healthCheckNodePort]}
+- {<<: *allocated, paths: [/spec/ipFamilyPolicy], values: [SingleStack]}
+- {<<: *allocated, paths: [/spec/ipFamilyPolicy], except: [SingleStack], unsure: keep}
+- {<<: *allocated, paths: [/spec/clusterIP, /spec/clusterIPs/*], except: [None, ""],
+  note: "address $VALUE is pinned, and must be free in the target's service range"}
+- {<<: *allocated, paths: [/spec/ports/*/nodePort], unsure: keep, note: "node port $VALUE is pinned, and must be free on the target"}
+- {kinds: [Service], action: keep, paths: [/spec/healthCheckNodePort], note: "node port $VALUE is pinned, and must be free on the target"}
+- {kinds: [Service], action: keep, paths: [/spec/externalIPs/*, /spec/loadBalancerIP], except: [""],
+  note: "address $VALUE is pinned, and must be routed to the target"}
+- {kinds: [Service], action: keep, needs: openshift.io, note: "nothing on the target will create Secret $VALUE, as it is not OpenShift",
+  paths: [/metadata/annotations/service.beta.openshift.io~1serving-cert-secret-name, /metadata/annotations/service.alpha.openshift.io~1serving-cert-secret-name]}
+
+- {kinds: &claims [PersistentVolumeClaim], action: remove, writer: storage controllers, reason: a volume of the source cluster,
+  paths: [/spec/volumeName], when: {with: [pv.kubernetes.io/bound-by-controller]}}
+- {kinds: *claims, action: remove-unchosen, writer: storage controllers, reason: a volume of the source cluster,
+  paths: [/spec/volumeName], except: [""], note: "it asks for PersistentVolume $VALUE, which must exist on the target"}
+- {kinds: *claims, action: remove-unchosen, writer: admission, reason: the source's default class, paths: [/spec/storageClassName],
+  except: [""], when: {not: {managers: [kube-controller-manager], authored: false}}}
+- {kinds: *claims, action: keep, paths: [/spec/dataSource/name, /spec/dataSourceRef/name],
+  note: "it is filled from $VALUE, which must exist on the target"}
+- {kinds: *claims, action: keep, paths: [/status/phase], values: [Bound],
+  note: "its data is not moved; copy it with crane transfer-pvc or pv-migrate"}
+- {kinds: [PersistentVolume], action: remove, writer: storage controllers, reason: names a claim of the source cluster,
+  paths: [/spec/claimRef/uid, /spec/claimRef/resourceVersion]}
+
+- kinds: [Job.batch]
+  action: remove
+  writer: API server
+  reason: holds the Job's uid in the source cluster
+  when: {not: {fields: [{path: /spec/manualSelector, is: ["true"]}]}}
+  paths: [/spec/selector, /spec/template/metadata/labels/controller-uid, /spec/template/metadata/labels/job-name,
+    /spec/template/metadata/labels/batch.kubernetes.io~1controller-uid, /spec/template/metadata/labels/batch.kubernetes.io~1job-name]
+
+- {kinds: [Pod], action: remove, writer: admission, reason: the target works it out or refuses it,
+  paths: [/spec/priority, /spec/preemptionPolicy, /spec/ephemeralContainers, /spec/overhead]}
+- {kinds: [Pod], action: remove-unchosen, unsure: remove, writer: scheduler, reason: a node of the source cluster, paths: [/spec/nodeName],
+  note: "it is pinned to node $VALUE, which must exist on the target"}
+- {kinds: [Pod], action: remove-unchosen, writer: admission, reason: added by admission, paths: [/spec/tolerations, /spec/imagePullSecrets/*],
+  when: {anyOf: [{managers: ["*"]}, {with: [kubectl.kubernetes.io/last-applied-configuration]}]}}
+- &scc {kinds: [Pod], action: remove-unchosen, unsure: remove, writer: OpenShift, reason: from the source's security context constraint,
+  when: {with: [openshift.io/scc]},
+  paths: [/metadata/annotations/seccomp.security.alpha.kubernetes.io~1pod, /spec/securityContext/seLinuxOptions/level,
+    /spec/containers/*/securityContext/seLinuxOptions/level, /spec/initContainers/*/securityContext/seLinuxOptions/level]}
+- {<<: *scc, values: ["1?????????"], paths: &ids [/spec/securityContext/runAsUser, /spec/securityContext/fsGroup,
+    /spec/containers/*/securityContext/runAsUser, /spec/initContainers/*/securityContext/runAsUser]}
+- {<<: *scc, except: ["1?????????"], unsure: keep, paths: *ids}
+
+- {kinds: [Secret], action: remove, writer: token controller, reason: valid in the source cluster only; the target fills it again,
+  when: {fields: [{path: /type, is: [kubernetes.io/service-account-token]}]},
+  paths: [/data/token, /data/ca.crt, /data/namespace, /data/service-ca.crt]}
+- {kinds: [ConfigMap], action: remove, class: ca-bundle, writer: OpenShift, reason: the source's service CA; the target fills it again,
+  when: {anyOf: [*injectsCA], not: {fields: [{path: /metadata/name, is: [openshift-service-ca.crt]}]}}, paths: [/data]}
+- {kinds: [ConfigMap], action: remove, writer: OpenShift, reason: written by the service CA operator, when: *injectsCA,
+  paths: [/metadata/annotations/openshift.io~1owning-component, /metadata/annotations/openshift.io~1description]}
+- {kinds: [ConfigMap], action: remove, class: ca-bundle, writer: OpenShift, unverified: true, reason: the source's trusted CAs,
+  when: {with: [config.openshift.io/inject-trusted-cabundle=true]}, paths: [/data/ca-bundle.crt, /metadata/annotations/openshift.io~1owning-component]}
+- {kinds: [ConfigMap], action: keep, needs: openshift.io, values: ["true"], note: "nothing on the target will fill $NAME, as it is not OpenShift",
+  paths: [/metadata/annotations/service.beta.openshift.io~1inject-cabundle, /metadata/annotations/service.alpha.openshift.io~1inject-cabundle,
+    /metadata/labels/config.openshift.io~1inject-trusted-cabundle]}
+- {kinds: ["*.admissionregistration.k8s.io", CustomResourceDefinition.apiextensions.k8s.io, APIService.apiregistration.k8s.io],
+  action: remove, writer: a CA injector, reason: the source's CA; the target injects its own,
+  when: {anyOf: [*injectsCA, {with: [cert-manager.io/inject-ca-from*, cert-manager.io/inject-apiserver-ca]}]},
+  paths: [/webhooks/*/clientConfig/caBundle, /spec/conversion/webhook/clientConfig/caBundle, /spec/caBundle]}
+- {kinds: [ClusterRole.rbac.authorization.k8s.io], action: remove, writer: control plane, reason: aggregated from other roles,
+  when: {fields: [{path: /aggregationRule}]}, paths: [/rules]}
+
+- {kinds: [Route.route.openshift.io], action: remove, writer: OpenShift, reason: generated from the source's domain, paths: [/spec/host],
+  when: {with: [openshift.io/host.generated=true], fields: [{path: /spec/host, is: ["$NAME-$NAMESPACE.*"]}]}}
+- {kinds: [ImageStream.image.openshift.io], action: remove, writer: OpenShift, reason: counts imports in the source cluster,
+  paths: [/spec/tags/*/generation, /metadata/annotations/openshift.io~1image.dockerRepositoryCheck]}
+- {kinds: [ImageStream.image.openshift.io], action: keep, paths: [/status/tags/*/items/0/dockerImageReference],
+  values: ["image-registry.openshift-image-registry.svc*", "docker-registry.default.svc*"],
+  note: "image $VALUE is in the source's internal registry and is not moved; copy it with skopeo"}

@@ -14,6 +14,7 @@ type Inspection struct {
 	metadata  map[string]any
 
 	configuredLabels, configuredAnnotations []string
+	certain                                 bool // Skip the rules that have a condition.
 }
 
 // Inspect looks at obj, which must not change while the inspection is in use.
@@ -73,10 +74,12 @@ func (k key) judge(rules *index[*keyRule], configured []string) Verdict {
 	if slices.Contains(configured, k.name) {
 		return Verdict{Owner: Person, Evidence: []Evidence{{SourceConfigured, "asked for by name"}}}
 	}
-	v := k.byManagers()
+	v := k.catalogue.byManagers(k.managers())
+	// Only a rule can show that a machine's label is mere bookkeeping.
+	v.Informational = v.Owner == Machine && k.section == labelsField
 	for _, match := range rules.find(k.name) {
 		r := match.rule
-		if !r.When.holds(k) {
+		if k.certain && r.When != nil && r.Owner != Person || !r.When.holds(k) {
 			continue
 		}
 		v.Evidence = slices.Insert(v.Evidence, 0, ruleEvidence(match))
@@ -101,18 +104,16 @@ func (k key) judge(rules *index[*keyRule], configured []string) Verdict {
 }
 
 // byManagers gives a key to a machine only if all its managers are machines.
-func (k key) byManagers() Verdict {
+func (c *Catalogue) byManagers(names []string) Verdict {
 	claim := func(o Owner) int { return slices.Index([]Owner{Machine, Unknown, Person}, o) }
 	v := Verdict{Owner: Unknown}
-	for i, name := range k.managers() {
-		m := k.catalogue.FieldManager(name)
+	for i, name := range names {
+		m := c.FieldManager(name)
 		if i == 0 || claim(m.Owner) > claim(v.Owner) {
 			v.Owner, v.Writer, v.Unverified = m.Owner, m.Writer, m.Unverified
 		}
 		v.Evidence = append(v.Evidence, m.Evidence...)
 	}
-	// Only a rule can show that a machine's label is mere bookkeeping.
-	v.Informational = v.Owner == Machine && k.section == labelsField
 	return v
 }
 

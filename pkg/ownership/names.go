@@ -36,3 +36,20 @@ const (
 	// FluxDriftDetectionKey, as a label or annotation with the value "disabled", exempts an object from drift repair.
 	FluxDriftDetectionKey = "helm.toolkit.fluxcd.io/driftDetection"
 )
+
+// Secrets that Helm and the token controller read.
+const (
+	HelmReleaseSecretType  = "helm.sh/release.v1"
+	AccountTokenSecretType = "kubernetes.io/service-account-token"
+	// AccountNameAnnotation names the ServiceAccount of a token Secret.
+	AccountNameAnnotation = "kubernetes.io/service-account.name"
+)
+
+// LocalConfigAnnotation makes kustomize leave an object out of its build.
+const LocalConfigAnnotation = "config.kubernetes.io/local-config"
+
+// StorageClassAnnotation is the older spelling of a claim's storageClassName.
+const StorageClassAnnotation = "volume.beta.kubernetes.io/storage-class"
+
+// NamespaceNameLabel is the label by which selectors name a namespace.
+const NamespaceNameLabel = "kubernetes.io/metadata.name"

@@ -64,20 +64,22 @@ func (o *object) lastApplied() map[string]any {
 func (o *object) managersOf(path []string) []string {
 	var names []string
 	for _, set := range o.managedFields() {
-		if owns(set.tree, o.content, path) && !slices.Contains(names, set.manager) {
+		if owns(set.tree, o.content, path, false) && !slices.Contains(names, set.manager) {
 			names = append(names, set.manager)
 		}
 	}
 	return names
 }
 
-// owns walks a fieldsV1 tree beside the value that it describes.
-func owns(tree map[string]any, value any, path []string) bool {
+// owns walks a fieldsV1 tree beside the value that it describes. An atomic list is owned whole.
+// An atomic map looks like one that was sent empty, so the caller says how to take it.
+func owns(tree map[string]any, value any, path []string, atomicMaps bool) bool {
 	for _, step := range path {
-		if _, isList := value.([]any); isList {
-			if len(tree) == 0 {
-				return true // An atomic list is owned whole.
-			}
+		_, isList := value.([]any)
+		if len(tree) == 0 && (isList || atomicMaps) {
+			return true
+		}
+		if isList {
 			tree = itemTree(tree, dig(value, step))
 		} else {
 			tree = asMap(tree["f:"+step])
@@ -90,8 +92,11 @@ func owns(tree map[string]any, value any, path []string) bool {
 	return true
 }
 
-// itemTree finds the subtree of a keyed list's item, which is named like k:{"name":"a"}.
+// itemTree finds the subtree of a keyed list's item, which is named like k:{"name":"a"}, or of a set's, named like v:"a".
 func itemTree(tree map[string]any, item any) map[string]any {
+	if text, isText := item.(string); isText {
+		return asMap(tree["v:"+strconv.Quote(text)])
+	}
 	for name, subtree := range tree {
 		var id map[string]json.RawMessage
 		if len(name) < 2 || name[:2] != "k:" || json.Unmarshal([]byte(name[2:]), &id) != nil {

@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ type rulesFile struct {
 	Version  int            `yaml:"version"`
 	Metadata []*keyRule     `yaml:"metadata"`
 	Managers []*managerRule `yaml:"managers"`
+	Objects  []*objectRule  `yaml:"objects"`
+	Fields   []*fieldRule   `yaml:"fields"`
 
 	path string
 }
@@ -101,6 +104,7 @@ func inUsersTerms(err error) error {
 	}
 	return errors.New(strings.NewReplacer(
 		"type ownership.", "", "[]*ownership.keyRule", "a list", "[]*ownership.managerRule", "a list",
+		"[]*ownership.objectRule", "a list", "[]*ownership.fieldRule", "a list", "[]ownership.glob", "a list", "[]ownership.pointer", "a list",
 		"[]ownership.pattern", "a list", "[]ownership.companion", "a list", "[]string", "a list", "ownership.", "",
 	).Replace(text))
 }
@@ -132,6 +136,15 @@ func (f *rulesFile) validate(data []byte) error {
 		}
 		if err := names.claim(0, true, r.Names); err != nil {
 			return err
+		}
+	}
+	return cmp.Or(firstProblem(data, "objects", f.Objects), firstProblem(data, "fields", f.Fields))
+}
+
+func firstProblem[R interface{ problem() string }](data []byte, section string, rules []R) error {
+	for i, r := range rules {
+		if problem := r.problem(); problem != "" {
+			return fmt.Errorf("line %d: %s", lineOf(data, 0, section, i), problem)
 		}
 	}
 	return nil

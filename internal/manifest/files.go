@@ -1,0 +1,97 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/graft-fleet/graft/internal/parallel"
+)
+
+// ReadPaths reads files, folders at any depth, and stdin for "-".
+func ReadPaths(stdin io.Reader, paths ...string) ([]Object, error) {
+	var files []string
+	for _, path := range paths {
+		found, err := Files(path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	if at := slices.Index(files, "-"); at >= 0 && (stdin == nil || slices.Contains(files[at+1:], "-")) {
+		return nil, errors.New("standard input cannot be read here, or twice")
+	}
+	objects, err := parallel.Map(files, 0, func(file string) ([]Object, error) {
+		if file == "-" {
+			return Read("stdin", stdin)
+		}
+		return withFile(file, Read)
+	})
+	return slices.Concat(objects...), err
+}
+
+// ReadValueFile is ReadValue for a path.
+func ReadValueFile(path string) (any, error) { return withFile(path, ReadValue) }
+
+func withFile[T any](path string, read func(string, io.Reader) (T, error)) (none T, _ error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return none, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+		return none, tooLarge(path)
+	}
+	return read(path, file)
+}
+
+// Files returns a file itself, or a folder's .yaml, .yml and .json files in order. It passes over what
+// is known to hold no objects: hidden files, kustomizations, and the failures folder of an export.
+func Files(path string) ([]string, error) {
+	if path == "-" {
+		return []string{path}, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	var files []string
+	// With the separator, the walk follows a root that is a link.
+	root := filepath.Clean(path) + string(filepath.Separator)
+	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || file == root {
+			return err
+		}
+		name := strings.ToLower(entry.Name())
+		hidden := strings.HasPrefix(name, ".")
+		switch extension := filepath.Ext(name); {
+		case entry.IsDir() && (hidden || name == "failures" && isFolder(filepath.Join(file, "..", "resources"))):
+			return filepath.SkipDir
+		case entry.IsDir() || hidden || strings.TrimSuffix(name, extension) == "kustomization":
+		case extension == ".yaml" || extension == ".yml" || extension == ".json":
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Distinct leaves out each exact repeat of an earlier object, as in a folder that has them both singly and in a stream.
+func Distinct(objects []Object) []Object {
+	seen := map[[4]string]map[string]any{}
+	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool {
+		key := [4]string{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+		repeat := o.GetName() != "" && reflect.DeepEqual(seen[key], o.Object)
+		seen[key] = o.Object
+		return repeat
+	})
+}
