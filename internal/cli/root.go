@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/graft-fleet/graft/internal/cli/fleet"
+	"github.com/graft-fleet/graft/internal/cli/migrate"
 )
 
 // NewCommand returns the graft command.
@@ -20,5 +21,6 @@ func NewCommand() *cobra.Command {
 		Short: "Work with Kubernetes objects by who owns them",
 	}
 	root.AddCommand(fleet.NewCommand())
+	migrate.AddCommands(root)
 	return root
 }

@@ -44,7 +44,7 @@ func withFile[T any](path string, read func(string, io.Reader) (T, error)) (none
 		return none, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+	if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
 		return none, tooLarge(path)
 	}
 	return read(path, file)
@@ -66,13 +66,10 @@ func Files(path string) ([]string, error) {
 		if err != nil || file == root {
 			return err
 		}
-		name := strings.ToLower(entry.Name())
-		hidden := strings.HasPrefix(name, ".")
-		switch extension := filepath.Ext(name); {
-		case entry.IsDir() && (hidden || name == "failures" && isFolder(filepath.Join(file, "..", "resources"))):
+		switch name := entry.Name(); {
+		case entry.IsDir() && (strings.HasPrefix(name, ".") || name == "failures" && isFolder(filepath.Join(file, "..", "resources"))):
 			return filepath.SkipDir
-		case entry.IsDir() || hidden || strings.TrimSuffix(name, extension) == "kustomization":
-		case extension == ".yaml" || extension == ".yml" || extension == ".json":
+		case !entry.IsDir() && HoldsObjects(name):
 			files = append(files, file)
 		}
 		return nil
@@ -94,4 +91,12 @@ func Distinct(objects []Object) []Object {
 		seen[key] = o.Object
 		return repeat
 	})
+}
+
+// HoldsObjects reports whether a file found in a folder is to be read. path is relative to that folder, with slashes.
+func HoldsObjects(path string) bool {
+	name := strings.ToLower(filepath.Base(path))
+	extension := filepath.Ext(name)
+	return !strings.Contains("/"+path, "/.") && strings.TrimSuffix(name, extension) != "kustomization" &&
+		(extension == ".yaml" || extension == ".yml" || extension == ".json")
 }

@@ -19,7 +19,8 @@ import (
 
 // The limits, each far above what an API server stores.
 const (
-	maxFileBytes = 256 << 20
+	// MaxFileBytes bounds one file or stream.
+	MaxFileBytes = 256 << 20
 	maxDepth     = 200
 	// maxAliasBytes bounds what the aliases of one document may add to it.
 	maxAliasBytes = 8 << 20
@@ -97,10 +98,10 @@ func ReadValue(name string, r io.Reader) (any, error) {
 
 func readText(name string, r io.Reader) ([]byte, error) {
 	var raw bytes.Buffer
-	if _, err := raw.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
+	if _, err := raw.ReadFrom(io.LimitReader(r, MaxFileBytes+1)); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if raw.Len() > maxFileBytes {
+	if raw.Len() > MaxFileBytes {
 		return nil, tooLarge(name)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw.Bytes())
@@ -115,7 +116,7 @@ func readText(name string, r io.Reader) ([]byte, error) {
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%s: larger than the limit of %d MiB; split it", name, maxFileBytes>>20)
+	return fmt.Errorf("%s: larger than the limit of %d MiB; split it", name, MaxFileBytes>>20)
 }
 
 var newline = []byte("\n")

@@ -1,0 +1,85 @@
+package move
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/graft-fleet/graft/internal/migrate/cluster"
+	"github.com/graft-fleet/graft/internal/migrate/drift"
+	"github.com/graft-fleet/graft/internal/migrate/rewrite"
+	"github.com/graft-fleet/graft/pkg/apply"
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+// merge adds what people put into an object that the target made first. The target's own entries stay.
+func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
+	inspection := d.Catalogue.Inspect(live.Source)
+	contested := slices.DeleteFunc(slices.Clone(lacking), func(f drift.Field) bool {
+		return f.Op == apply.OpRemove || slices.Equal(inspection.Managers(f.Path), []string{Manager})
+	})
+	if slices.ContainsFunc(contested, func(f drift.Field) bool { return f.Path[0] == "roleRef" }) {
+		return Result{Action: Conflict, Reason: "the target has a binding of this name to another role, and a binding's role cannot change"}, nil
+	}
+	if len(contested) > 0 && !d.TakeOver {
+		return conflict(contested), nil
+	}
+	want := withRecord(it.Object)
+	merged, _ := overlay(runtime.DeepCopyJSON(object.Object), runtime.DeepCopyJSON(it.Object)).(map[string]any)
+	if live.Object == nil && it.id.Kind == cluster.RoleBindingKind {
+		// The platform never repairs its bindings, so a default subject that the source lacks was removed on purpose.
+		merged["subjects"] = slices.DeleteFunc(cluster.Items(merged, "subjects"), func(subject any) bool {
+			return cluster.Text(subject, "kind") != "User" && !hasEntry(cluster.Items(it.Object, "subjects"), subject, it.id.Namespace)
+		})
+	}
+	adds := !sameJSON(merged, object.Object)
+	if inspection.Record() == nil || adds && slices.Contains(inspection.Managers(recordPath), Manager) {
+		rewrite.Annotate(merged, ownership.LastAppliedAnnotation, cluster.Text(want, recordPath...))
+	}
+	_, err := d.applier.Edit(ctx, object, func() { object.Object = merged })
+	switch {
+	case adds:
+		return Result{Action: Merged}, err
+	case apierrors.IsForbidden(err):
+		// All that is missing is the record, and the worst that follows is a warning from kubectl.
+		return Result{Action: Unchanged}, nil
+	}
+	return Result{Action: Unchanged}, err
+}
+
+// overlay writes additions over a value. Lists of references are united, since a partial one would erase the rest.
+func overlay(base, additions any) any {
+	fields, isMap := base.(map[string]any)
+	more, addsMap := additions.(map[string]any)
+	if !isMap || !addsMap {
+		return additions
+	}
+	namespace := cluster.Text(fields, "metadata", "namespace")
+	for _, name := range slices.Sorted(maps.Keys(more)) {
+		if !slices.Contains([]string{"subjects", "secrets", "imagePullSecrets", "finalizers"}, name) {
+			fields[name] = overlay(fields[name], more[name])
+			continue
+		}
+		for _, entry := range cluster.Items(more, name) {
+			if have := cluster.Items(fields, name); !hasEntry(have, entry, namespace) {
+				fields[name] = append(have, entry)
+			}
+		}
+	}
+	return fields
+}
+
+func hasEntry(entries []any, entry any, namespace string) bool {
+	key := func(entry any) [4]string {
+		scope := cluster.Text(entry, "namespace")
+		if scope == "" {
+			scope = namespace
+		}
+		return [4]string{cluster.Text(entry), cluster.Text(entry, "kind"), scope, cluster.Text(entry, "name")}
+	}
+	return slices.ContainsFunc(entries, func(other any) bool { return key(other) == key(entry) })
+}

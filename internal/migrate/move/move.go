@@ -1,0 +1,194 @@
+// Package move copies what people made in namespaces from one cluster to another.
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/graft-fleet/graft/internal/migrate/cluster"
+	"github.com/graft-fleet/graft/internal/migrate/rewrite"
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+// Options say what to move, and how.
+type Options struct {
+	Catalogue *ownership.Catalogue
+	Query     cluster.Query
+	Rules     rewrite.Rules
+
+	DryRun bool
+	// TakeOver overwrites the differing fields of other people's objects.
+	TakeOver bool
+	// DataMoved applies the workloads that mount bound claims.
+	DataMoved bool
+	// Progress, if set, is told of each step.
+	Progress func(phase string, done, total int)
+}
+
+// item is one object on its way.
+type item struct {
+	ownership.Outcome
+	// id is the object's identity on the target.
+	id ownership.ID
+	// waitsFor names the claims whose data must be there first.
+	waitsFor []string
+	result   Result
+}
+
+func newItem(o ownership.Outcome) *item {
+	it := &item{Outcome: o, id: o.ID, result: Result{Action: Dropped, Reason: o.Reason}}
+	if o.Object != nil {
+		it.id, it.result = ownership.IDOf(o.Object), Result{Action: Failed, Reason: "the run ended before its turn"}
+	}
+	return it
+}
+
+// Run migrates. It only reads the source. With an error, there may also be a report of what was done.
+func Run(ctx context.Context, source, target *cluster.Cluster, options Options) (*Report, error) {
+	if options.Progress != nil {
+		options.Query.Progress = func(done, total int) { options.Progress("reading", done, total) }
+	}
+	snapshot, err := source.Gather(ctx, options.Query)
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	if err := checkApart(ctx, source, target, snapshot, options.Rules); err != nil {
+		return nil, err
+	}
+	report := &Report{DryRun: options.DryRun, NotRead: []NotRead{}}
+	for _, failure := range snapshot.Failures {
+		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), failure.Expected()})
+	}
+	items := plan(snapshot, options, report)
+	if !options.DataMoved {
+		if err := holdBack(ctx, source, snapshot, options.Query, items); err != nil {
+			return nil, fmt.Errorf("source: %w", err)
+		}
+	}
+	return report, deliver(ctx, target, options, items, report)
+}
+
+// Check asks a cluster whether it would accept objects as they are, and stores nothing.
+func Check(ctx context.Context, target *cluster.Cluster, catalogue *ownership.Catalogue, objects []map[string]any) (*Report, error) {
+	var items []*item
+	for _, o := range catalogue.Clean(objects, ownership.CleanOptions{Alone: true}) {
+		o.Object, o.Notes, o.Needs = o.Source, nil, nil
+		items = append(items, newItem(o))
+	}
+	report := &Report{DryRun: true}
+	return report, deliver(ctx, target, Options{Catalogue: catalogue, DryRun: true, TakeOver: true}, items, report)
+}
+
+// checkApart refuses a destination that is the source, under whatever address.
+func checkApart(ctx context.Context, source, target *cluster.Cluster, snapshot *cluster.Snapshot, rules rewrite.Rules) error {
+	for _, namespace := range snapshot.Namespaces {
+		id := ownership.IDOf(namespace)
+		if renamed, found := rules.Namespaces[id.Name]; found && renamed != id.Name {
+			continue
+		}
+		other, _ := target.GetKind(ctx, id) // Who may not read it is caught by the address.
+		if source.Config.Host == target.Config.Host || other != nil && cluster.Text(other, "metadata", "uid") == cluster.Text(namespace, "metadata", "uid") {
+			return errors.New("the source and the destination are the same; name another cluster, or pass --to-namespace")
+		}
+	}
+	return nil
+}
+
+// plan cleans and rewrites all that was gathered.
+func plan(snapshot *cluster.Snapshot, options Options, report *Report) []*item {
+	for _, note := range snapshot.Notes {
+		report.ToDo = append(report.ToDo, Note{Text: note})
+	}
+	var items []*item
+	for _, o := range options.Catalogue.Clean(slices.Concat(snapshot.Namespaces, snapshot.ClusterWide, snapshot.Objects), ownership.CleanOptions{}) {
+		switch {
+		case o.ID.Kind == cluster.ConstraintsKind:
+			if o.Object != nil || slices.ContainsFunc(slices.Concat(cluster.Items(o.Source, "users"), cluster.Items(o.Source, "groups")), func(name any) bool {
+				return snapshot.Concerns(map[string]any{"name": name})
+			}) {
+				o.Notes = []string{"the namespace's accounts use this constraint; have an administrator grant it on the target"}
+			}
+			o.Object, o.Reason = nil, "a security policy of the whole cluster"
+		case o.ID.Kind == cluster.ClusterRoleBindingKind && o.Object != nil:
+			o.Object["subjects"] = slices.DeleteFunc(cluster.Items(o.Object, "subjects"), func(subject any) bool { return !snapshot.Concerns(subject) })
+			o.Shared = true
+		case o.ID.Kind == "Namespace":
+			o.Shared = true
+		}
+		options.Rules.Apply(&o)
+		items = append(items, newItem(o))
+	}
+	return items
+}
+
+// holdBack marks the workloads that would start on an empty disk.
+func holdBack(ctx context.Context, source *cluster.Cluster, snapshot *cluster.Snapshot, query cluster.Query, items []*item) error {
+	bound, unknown, err := boundClaims(ctx, source, snapshot, query)
+	if err != nil {
+		return err
+	}
+	byID := make(map[ownership.ID]*item, len(items))
+	for _, it := range items {
+		byID[it.ID] = it
+	}
+	for _, it := range items {
+		namespace := it.ID.Namespace
+		claims := slices.DeleteFunc(rewrite.ClaimsOf(it.Source), func(name string) bool { return !bound[namespace][name] && !unknown[namespace] })
+		claims = append(claims, templateClaims(it, bound[namespace], unknown[namespace])...)
+		// What a controller made is dropped, so the object at the top of its chain has to wait.
+		for hops := 0; it != nil && it.Object == nil && hops < 10; hops++ {
+			it = byID[it.Controller]
+		}
+		if it != nil && len(claims) > 0 && !ownership.JobFinished(it.Source) {
+			it.waitsFor = slices.Compact(slices.Sorted(slices.Values(append(it.waitsFor, claims...))))
+		}
+	}
+	return nil
+}
+
+// templateClaims returns a StatefulSet's bound claims, which are named TEMPLATE-SET-ORDINAL.
+func templateClaims(it *item, bound map[string]bool, unknown bool) []string {
+	var claims []string
+	for _, template := range cluster.Items(it.Source, "spec", "volumeClaimTemplates") {
+		prefix := cluster.Text(template, "metadata", "name") + "-" + it.ID.Name + "-"
+		if unknown {
+			claims = append(claims, prefix+"*")
+		}
+		for name := range maps.Keys(bound) {
+			if ordinal, found := strings.CutPrefix(name, prefix); found && strings.Trim(ordinal, "0123456789") == "" {
+				claims = append(claims, name)
+			}
+		}
+	}
+	return claims
+}
+
+// boundClaims returns the bound claims by namespace, and the namespaces whose claims could not be read.
+func boundClaims(ctx context.Context, source *cluster.Cluster, snapshot *cluster.Snapshot, query cluster.Query) (map[string]map[string]bool, map[string]bool, error) {
+	const kind = "PersistentVolumeClaim"
+	bound, unknown, objects := map[string]map[string]bool{}, map[string]bool{}, snapshot.Objects
+	for _, failure := range snapshot.Failures {
+		unknown[failure.Namespace] = unknown[failure.Namespace] || failure.Type.KindName() == kind
+	}
+	for _, namespace := range query.Namespaces {
+		bound[namespace] = map[string]bool{}
+		// The selector may have hidden a claim that a selected workload mounts.
+		if t, _ := source.Types.Named(kind); query.Selector != "" && !unknown[namespace] {
+			claims, err := source.List(ctx, t, namespace, "")
+			if err != nil {
+				return nil, nil, err
+			}
+			objects = slices.Concat(objects, claims)
+		}
+	}
+	for _, object := range objects {
+		if id := ownership.IDOf(object); id.Kind == kind && cluster.Text(object, "status", "phase") == "Bound" {
+			bound[id.Namespace][id.Name] = true
+		}
+	}
+	return bound, unknown, nil
+}

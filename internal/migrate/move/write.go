@@ -1,0 +1,213 @@
+package move
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft-fleet/graft/internal/migrate/cluster"
+	"github.com/graft-fleet/graft/internal/migrate/drift"
+	"github.com/graft-fleet/graft/pkg/apply"
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+func failed(format string, args ...any) Result {
+	return Result{Action: Failed, Reason: fmt.Sprintf(format, args...)}
+}
+
+// write brings one item to the target. It starts again when the target changes under it.
+func (d *delivery) write(ctx context.Context, it *item) Result {
+	t, served := d.types.Of(it.Object)
+	if !served {
+		reason, suggestion := d.types.Missing(cluster.Text(it.Object, "apiVersion"), cluster.Text(it.Object, "kind"))
+		return failed("%s", strings.TrimSuffix(reason+"; "+suggestion, "; "))
+	}
+	needed := d.prerequisites(it, t)
+	if at := slices.IndexFunc(needed, func(other *item) bool { return other.result.Action.Missing() }); at >= 0 {
+		return failed("it needs %s, which has not arrived", needed[at].id)
+	}
+	const attempts = 8
+	live := d.found[it.id]
+	for attempt := 1; ; attempt++ {
+		var result Result
+		err := cluster.Retry(ctx, func() (err error) {
+			if live.Source == nil {
+				result, err = d.create(ctx, it, needed)
+			} else {
+				result, err = d.reconcile(ctx, it, live)
+			}
+			return err
+		})
+		if err == nil {
+			return d.settle(ctx, it, result)
+		}
+		_, taken := errors.AsType[*apply.ExistsError](err)
+		// The server checks the right to create, and a pinned port, before it checks the name.
+		mayExist := live.Source == nil && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err))
+		if attempt == attempts || !taken && !mayExist && !apierrors.IsConflict(err) {
+			return refusal(it, live.Source != nil, err)
+		}
+		current, readErr := d.target.Get(ctx, t, it.id.Namespace, it.id.Name)
+		if readErr != nil || current == nil && mayExist {
+			return refusal(it, readErr != nil, err)
+		}
+		if live = (ownership.Outcome{}); current != nil {
+			live = d.clean(current)[0]
+		}
+	}
+}
+
+func refusal(it *item, mayExist bool, err error) Result {
+	if apierrors.IsForbidden(err) && mayExist && (it.id.Kind == "Namespace" || it.id.Kind == cluster.CRDKind) {
+		it.Notes = append(it.Notes, "you may not change it on the target; have an administrator compare it with the source's")
+		return Result{Action: Skipped, Reason: "you may not change it on the target"}
+	}
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		err = status
+	}
+	return failed("%s", withoutValues(it, err.Error()))
+}
+
+// settle waits until what was written can be used.
+func (d *delivery) settle(ctx context.Context, it *item, result Result) Result {
+	if it.id.Kind == cluster.CRDKind && !d.DryRun && !result.Action.Missing() {
+		if err := d.await(ctx, it.id, patience, established); err != nil {
+			return failed("the target has not established it: %v", err)
+		}
+	}
+	return result
+}
+
+func held(it *item) Result {
+	return Result{Action: Held, Reason: fmt.Sprintf("it mounts %s, whose data is not moved; copy the data, then run again with --data-moved", strings.Join(it.waitsFor, ", "))}
+}
+
+func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result, error) {
+	if len(it.waitsFor) > 0 {
+		return held(it), nil
+	}
+	// The server cannot judge an object whose CRD, role or account this dry run has not stored.
+	if d.DryRun && slices.ContainsFunc(needed, func(other *item) bool { return other.result.Action == Created }) {
+		return Result{Action: Created}, nil
+	}
+	if account := accountOf(it); account.Name != "" && !d.DryRun && d.items[account] == nil {
+		// The target's controller makes the default account. If there is none, the server says what follows.
+		_ = d.await(ctx, account, 3*time.Second, func(map[string]any) bool { return true })
+	}
+	_, err := d.applier.Create(ctx, inWireForm(withRecord(it.Object)))
+	return Result{Action: Created}, err
+}
+
+// inWireForm returns a typed object, which travels as protobuf at less cost to both ends, if the type
+// holds all its fields. Only kinds whose fields stay the same across releases qualify, since the server
+// passes over unknown fields in protobuf.
+func inWireForm(object map[string]any) client.Object {
+	plain := &unstructured.Unstructured{Object: object}
+	if !slices.Contains([]string{"ConfigMap", "Secret", "ServiceAccount", cluster.RoleKind, cluster.RoleBindingKind}, ownership.IDOf(object).Kind) {
+		return plain
+	}
+	made, err := scheme.Scheme.New(plain.GroupVersionKind())
+	typed, isObject := made.(client.Object)
+	if err != nil || !isObject || runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, typed, true) != nil {
+		return plain
+	}
+	return typed
+}
+
+// reconcile deals with an object that the target already has.
+func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outcome) (Result, error) {
+	object := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(live.Source)}
+	if object.GetDeletionTimestamp() != nil {
+		return failed("it is being deleted on the target; run again when it is gone"), nil
+	}
+	lacking := slices.DeleteFunc(drift.Compare(d.Catalogue, drift.Side{Clean: it.Object, Source: it.Source}, drift.SideOf(live)),
+		func(f drift.Field) bool { return f.Op == apply.OpAdd })
+	if it.Shared || live.Shared {
+		return d.merge(ctx, it, live, object, lacking)
+	}
+	ours, touched := d.writers(object)
+	record := d.Catalogue.Inspect(live.Source).Record()
+	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
+	repeated := ours && sameJSON(record, recordOf(it.Object, whole))
+	edited := touched || slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove })
+	switch {
+	case len(lacking) == 0 && (!ours || !d.dropsFields(it, live, record)), repeated && !edited:
+		return Result{Action: Unchanged}, nil
+	case it.id.Kind == cluster.CRDKind && !ours:
+		it.Notes = append(it.Notes, "the target has another form of this CRD, which was left alone: "+pathsOf(lacking))
+		return Result{Action: Skipped, Reason: "the target has its own"}, nil
+	case !d.TakeOver && (!ours || repeated):
+		return conflict(lacking), nil
+	case len(it.waitsFor) > 0:
+		return held(it), nil
+	}
+	return d.update(ctx, it, object, lacking)
+}
+
+func (d *delivery) update(ctx context.Context, it *item, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
+	intent := apply.Intent{Object: withRecord(it.Object), Force: true, IfUnchanged: true, Adopt: []apply.Adoption{{Managers: []string{Manager}}}}
+	change, err := d.applier.Plan(object, intent)
+	if err != nil {
+		return Result{}, err
+	}
+	// The record itself is forced, since kubectl apply takes it over.
+	if !d.TakeOver && slices.ContainsFunc(change.Fields, func(f apply.FieldChange) bool {
+		return f.Op == apply.OpSet && len(f.Owners) > 0 && f.Path.Name() != ownership.LastAppliedAnnotation
+	}) {
+		return conflict(lacking), nil
+	}
+	_, err = d.applier.Apply(ctx, object, intent)
+	return Result{Action: Updated, Reason: pathsOf(lacking)}, err
+}
+
+// writers reports whether a migration made the object, and whether another person has written to it.
+func (d *delivery) writers(object *unstructured.Unstructured) (ours, touched bool) {
+	for _, entry := range object.GetManagedFields() {
+		ours = ours || entry.Manager == Manager
+		touched = touched || entry.Manager != Manager && entry.Subresource != "status" && d.Catalogue.FieldManager(entry.Manager).Owner != ownership.Machine
+	}
+	return ours, touched
+}
+
+// dropsFields reports whether an earlier run wrote fields that the source no longer has.
+func (d *delivery) dropsFields(it *item, live ownership.Outcome, record map[string]any) bool {
+	return record != nil && slices.ContainsFunc(drift.Compare(d.Catalogue, drift.Side{Clean: record, Source: record}, drift.Side{Clean: it.Object, Source: it.Object}),
+		func(f drift.Field) bool {
+			if f.Op != apply.OpRemove || f.Path.In(live.Source) == nil {
+				return false
+			}
+			return slices.Contains(d.Catalogue.Inspect(live.Source).Managers(f.Path), Manager)
+		})
+}
+
+func conflict(fields []drift.Field) Result {
+	return Result{Action: Conflict, Reason: "someone else's object on the target differs in " + pathsOf(fields) + "; pass --take-over to overwrite it"}
+}
+
+func pathsOf(fields []drift.Field) string {
+	const most = 5
+	var paths []string
+	for _, field := range fields[:min(len(fields), most)] {
+		paths = append(paths, field.Path.String())
+	}
+	if len(fields) > most {
+		paths = append(paths, fmt.Sprintf("and %d more", len(fields)-most))
+	}
+	return strings.Join(paths, ", ")
+}
+
+func sameJSON(a, b any) bool {
+	rawA, _ := json.Marshal(a)
+	rawB, _ := json.Marshal(b)
+	return string(rawA) == string(rawB)
+}

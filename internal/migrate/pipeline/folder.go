@@ -1,0 +1,221 @@
+package pipeline
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/graft-fleet/graft/internal/manifest"
+	"github.com/graft-fleet/graft/internal/parallel"
+)
+
+// tree is a folder's files, by their paths with slashes.
+type tree map[string]file
+
+type file struct {
+	data []byte
+	// mode is zero for a plain file. For a link, data is the target.
+	mode fs.FileMode
+}
+
+func (f file) digest() string {
+	sum := sha256.Sum256(f.data)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (t tree) paths() []string { return slices.Sorted(maps.Keys(t)) }
+
+func (t tree) digest() string {
+	var list bytes.Buffer
+	for _, name := range t.paths() {
+		list.WriteString(name + "\x00" + t[name].digest())
+	}
+	return file{data: list.Bytes()}.digest()
+}
+
+// readTree reads a folder, apart from the named entries at its top. One that is missing is empty.
+func readTree(dir string, except ...string) (tree, error) {
+	var names []string
+	modes := map[string]fs.FileMode{}
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case name == "." && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return fmt.Errorf("%s: %w", dir, err)
+		case slices.Contains(except, name) && entry.IsDir():
+			return fs.SkipDir
+		case !entry.IsDir() && !slices.Contains(except, name) && entry.Name() != ".DS_Store":
+			names, modes[name] = append(names, name), entry.Type()
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	files, err := parallel.Map(names, 0, func(name string) (file, error) { return readFile(filepath.Join(dir, name), modes[name]) })
+	t := make(tree, len(files))
+	for i, f := range files {
+		t[names[i]] = f
+	}
+	return t, err
+}
+
+func readFile(name string, kind fs.FileMode) (file, error) {
+	if kind&fs.ModeSymlink != 0 {
+		target, err := os.Readlink(name)
+		return file{[]byte(target), fs.ModeSymlink}, err
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return file{}, err
+	} else if !info.Mode().IsRegular() || info.Size() > manifest.MaxFileBytes {
+		return file{}, fmt.Errorf("%s: not a plain file of at most %d MiB", name, manifest.MaxFileBytes>>20)
+	}
+	data, err := os.ReadFile(name)
+	return file{data, info.Mode() & 0o100}, err
+}
+
+// read parses one of the tree's files. dir is where the tree is.
+func (t tree) read(dir, name string) ([]manifest.Object, error) {
+	if f, found := t[name]; found && f.mode != fs.ModeSymlink {
+		return manifest.Read(filepath.Join(dir, name), bytes.NewReader(f.data))
+	}
+	return manifest.ReadPaths(nil, filepath.Join(dir, name))
+}
+
+// objects parses the tree's manifests. An object that appears twice must be the same both times.
+func (t tree) objects(dir string) ([]object, error) {
+	names := slices.DeleteFunc(t.paths(), func(name string) bool { return !manifest.HoldsObjects(name) })
+	lists, err := parallel.Map(names, 0, func(name string) ([]manifest.Object, error) { return t.read(dir, name) })
+	if err != nil {
+		return nil, err
+	}
+	var objects []object
+	seen := map[ref]manifest.Object{}
+	for _, found := range slices.Concat(lists...) {
+		o := newObject(found.Object, found.Text)
+		earlier, repeated := seen[o.ref]
+		switch {
+		case o.ref.name == "":
+			return nil, fmt.Errorf("%s: the %s has no name", found.Place(), o.ref.Kind)
+		case repeated && !reflect.DeepEqual(earlier.Object, found.Object):
+			return nil, fmt.Errorf("%s: %s is also at %s, with other content; remove one", found.Place(), o.id(), earlier.Place())
+		case !repeated:
+			seen[o.ref], objects = found, append(objects, o)
+		}
+	}
+	return objects, nil
+}
+
+// add puts objects into the tree, and returns the path of each. It also notes their YAML in them.
+func (t tree) add(objects []object, place func(ref) (folder, name string)) ([]string, error) {
+	texts, err := parallel.Map(objects, 0, object.yaml)
+	if err != nil {
+		return nil, err
+	}
+	names, paths := namer{}, make([]string, len(objects))
+	for i, o := range objects {
+		folder, name := place(o.ref)
+		paths[i], objects[i].text = names.claim(folder, name, o.ref), texts[i]
+		t[paths[i]] = file{data: texts[i]}
+	}
+	return paths, nil
+}
+
+// write stores the tree for its owner's eyes only, since any file may hold a Secret.
+func (t tree) write(dir string, emptyFolders ...string) error {
+	names, folders := t.paths(), map[string]bool{".": true}
+	for _, name := range names {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("refusing to write %q, which is outside the folder", name)
+		}
+		folders[path.Dir(name)] = true
+	}
+	for _, folder := range slices.AppendSeq(emptyFolders, maps.Keys(folders)) {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+			return err
+		}
+	}
+	// A folder takes one new file at a time, so more writers only help across folders.
+	byFolder := map[string][]string{}
+	for _, name := range names {
+		byFolder[path.Dir(name)] = append(byFolder[path.Dir(name)], name)
+	}
+	return parallel.Each(slices.Collect(maps.Values(byFolder)), 0, func(names []string) error {
+		return parallel.Each(names, 1, func(name string) error {
+			if t[name].mode == fs.ModeSymlink {
+				return os.Symlink(string(t[name].data), filepath.Join(dir, name))
+			}
+			return os.WriteFile(filepath.Join(dir, name), t[name].data, 0o600|t[name].mode)
+		})
+	})
+}
+
+// checkOutput refuses a folder that exists, unless it may be overwritten and holds nothing that the run reads.
+func checkOutput(dir string, overwrite bool, inputs ...string) error {
+	info, err := os.Stat(dir)
+	switch {
+	case dir == "":
+		return errors.New("the name of the output folder is empty")
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is a file, not a folder", dir)
+	case !overwrite:
+		return fmt.Errorf("%s already exists; pass --overwrite to replace it", dir)
+	}
+	home, _ := os.UserHomeDir()
+	for _, input := range append(inputs, ".", home) {
+		if inside, err := filepath.Rel(resolve(dir), resolve(input)); err == nil && filepath.IsLocal(inside) {
+			return fmt.Errorf("refusing to overwrite %s, which holds %s", dir, resolve(input))
+		}
+	}
+	return nil
+}
+
+func resolve(name string) string {
+	if absolute, err := filepath.Abs(name); err == nil {
+		name = absolute
+	}
+	if followed, err := filepath.EvalSymlinks(name); err == nil {
+		return followed
+	}
+	return name
+}
+
+// replace has fill write a hidden folder beside dir, which then takes its place. A failure leaves dir as it was.
+func replace(dir string, fill func(temporary string) error) error {
+	dir = resolve(dir)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	temporary, err := os.MkdirTemp(filepath.Dir(dir), ".graft-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temporary)
+	if err := fill(temporary); err != nil {
+		return errors.New(strings.ReplaceAll(err.Error(), temporary, dir))
+	}
+	old := temporary + "-old"
+	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(temporary, dir); err != nil {
+		return errors.Join(err, os.Rename(old, dir))
+	}
+	return os.RemoveAll(old)
+}

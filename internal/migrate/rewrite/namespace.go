@@ -1,0 +1,119 @@
+package rewrite
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/graft-fleet/graft/pkg/ownership"
+)
+
+const (
+	accountUserPrefix  = "system:serviceaccount:"
+	accountGroupPrefix = "system:serviceaccounts:"
+	maxReleaseBytes    = 128 << 20
+)
+
+// AccountOf returns the namespace and account that a user or group name stands for. A group has no account.
+func AccountOf(name string) (namespace, account string) {
+	if rest, isUser := strings.CutPrefix(name, accountUserPrefix); isUser {
+		namespace, account, _ = strings.Cut(rest, ":")
+	} else if rest, isGroup := strings.CutPrefix(name, accountGroupPrefix); isGroup {
+		namespace = rest
+	}
+	return namespace, account
+}
+
+func (r *Rules) namespace(o *ownership.Outcome) {
+	if len(r.Namespaces) == 0 {
+		return
+	}
+	rename := lookup(r.Namespaces)
+	principal := func(name string) string {
+		switch namespace, account := AccountOf(name); {
+		case account != "":
+			return accountUserPrefix + rename(namespace) + ":" + account
+		case namespace != "":
+			return accountGroupPrefix + rename(namespace)
+		}
+		return name
+	}
+	edit(o.Object, "metadata", "namespace", rename)
+	edit(o.Object, "metadata annotations", ownership.HelmReleaseNamespaceAnnotation, rename)
+	switch o.ID.Kind {
+	case "Namespace":
+		edit(o.Object, "metadata", "name", rename)
+	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
+		edit(o.Object, "subjects *", "namespace", rename)
+		edit(o.Object, "subjects *", "name", principal)
+	case "NetworkPolicy.networking.k8s.io":
+		for _, peers := range []string{"spec ingress * from *", "spec egress * to *"} {
+			edit(o.Object, peers+" namespaceSelector matchLabels", ownership.NamespaceNameLabel, rename)
+			each(o.Object, peers+" namespaceSelector matchExpressions *", func(term map[string]any) {
+				values, _ := term["values"].([]any)
+				for i, value := range values {
+					if name, isText := value.(string); isText && term["key"] == ownership.NamespaceNameLabel {
+						values[i] = rename(name)
+					}
+				}
+			})
+		}
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		edit(o.Object, "spec conversion webhook clientConfig service", "namespace", rename)
+	case "Secret":
+		if o.Object["type"] == ownership.HelmReleaseSecretType {
+			r.release(o)
+		}
+		return
+	}
+	if raw, err := json.Marshal(o.Object); err == nil {
+		for old := range r.Namespaces {
+			if bytes.Contains(raw, []byte("."+old+".svc")) || bytes.Contains(raw, []byte(`"namespace":"`+old+`"`)) {
+				o.Notes = append(o.Notes, fmt.Sprintf("it still names namespace %s, in an address or a reference", old))
+			}
+		}
+	}
+}
+
+// release moves Helm's record, or the next upgrade would act on the old namespace.
+func (r *Rules) release(o *ownership.Outcome) {
+	edit(o.Object, "data", "release", func(stored string) string {
+		moved, err := moveRelease(stored, o.ID.Namespace, lookup(r.Namespaces)(o.ID.Namespace))
+		if err != nil {
+			o.Notes = append(o.Notes, fmt.Sprintf("Helm's record still names namespace %s, as it could not be read; do not upgrade the release", o.ID.Namespace))
+			return stored
+		}
+		return moved
+	})
+}
+
+func moveRelease(stored, from, to string) (string, error) {
+	// The Secret's base64 holds Helm's own.
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored))))
+	if err != nil {
+		return "", err
+	}
+	var release map[string]any
+	decoder := json.NewDecoder(io.LimitReader(unzipped, maxReleaseBytes))
+	decoder.UseNumber()
+	if err := decoder.Decode(&release); err != nil || release == nil {
+		return "", errors.Join(err, errors.New("no release"))
+	}
+	named := regexp.MustCompile(`(?m)^([ -]*namespace: +["']?)` + regexp.QuoteMeta(from) + `(["']? *(?:#.*)?\r?)$`)
+	move := func(manifest string) string { return named.ReplaceAllString(manifest, "${1}"+to+"${2}") }
+	release["namespace"] = to
+	edit(release, "", "manifest", move)
+	edit(release, "hooks *", "manifest", move)
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	if err := errors.Join(json.NewEncoder(writer).Encode(release), writer.Close()); err != nil {
+		return "", err
+	}
+	return base64.StdEncoding.EncodeToString(base64.StdEncoding.AppendEncode(nil, zipped.Bytes())), nil
+}
