@@ -187,6 +187,8 @@ func TestMigrateFollowsTheSourceButLeavesOthersObjectsAlone(t *testing.T) {
 	service := object("v1 Service s", "spec: {type: NodePort, ports: [{port: 80, nodePort: 30081}]}")
 	source.create(object("v1 ConfigMap theirs", "data: {k: source}") + object("v1 ConfigMap ours", "data: {a: '1', b: '2'}") + large + service)
 	target.create(object("v1 ConfigMap theirs", "data: {k: target}") + service)
+	source.kubectl("", "label", "namespace", "others", "team=a")
+	target.kubectl("", "label", "namespace", "others", "team=b")
 	between("migrate", source, target).want(1, "conflict  ConfigMap/others/theirs", "data.k", "--take-over", "unchanged Service/others/s", "created   ConfigMap/others/large")
 	contains(t, target.get("cm/theirs").stream(), "k: target")
 	contains(t, target.get("cm/large").at("ConfigMap large", "metadata"), `"k":""`)

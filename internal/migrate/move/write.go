@@ -33,7 +33,10 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 		return failed("%s", strings.TrimSuffix(reason+"; "+suggestion, "; "))
 	}
 	needed := d.prerequisites(it, t)
-	if at := slices.IndexFunc(needed, func(other *item) bool { return other.result.Action.Missing() }); at >= 0 {
+	if at := slices.IndexFunc(needed, func(other *item) bool {
+		// A namespace or an account serves even if a label differs. A role with other rules does not.
+		return other.result.Action == Failed || other.result.Action == Conflict && (other.id.Kind == cluster.RoleKind || other.id.Kind == cluster.ClusterRoleKind)
+	}); at >= 0 {
 		return failed("it needs %s, which has not arrived", needed[at].id)
 	}
 	const attempts = 8
