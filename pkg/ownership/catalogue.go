@@ -1,18 +1,16 @@
 package ownership
 
 import (
-	_ "embed"
 	"fmt"
 	"strconv"
 	"sync"
 )
 
-//go:embed catalogue.yaml
-var builtinRules []byte
+// builtinRules is catalogue.yaml as static data, since parsing it would triple the crane plugin's run time.
+//go:generate go test -run TestCompiledCatalogueIsCurrent -update
 
 var builtin struct {
 	once      sync.Once
-	file      *rulesFile
 	catalogue *Catalogue
 }
 
@@ -24,15 +22,9 @@ type Catalogue struct {
 	fields              []*fieldRule
 }
 
-// Default returns the built-in catalogue, which is parsed on first use.
+// Default returns the built-in catalogue, which is indexed on first use.
 func Default() *Catalogue {
-	builtin.once.Do(func() {
-		file, err := parseRules(builtinRules)
-		if err != nil {
-			panic("ownership: built-in catalogue: " + err.Error())
-		}
-		builtin.file, builtin.catalogue = file, newCatalogue(file)
-	})
+	builtin.once.Do(func() { builtin.catalogue = newCatalogue(builtinRules) })
 	return builtin.catalogue
 }
 
@@ -43,7 +35,7 @@ func Load(paths ...string) (*Catalogue, error) {
 	if len(paths) == 0 {
 		return base, nil
 	}
-	files := []*rulesFile{builtin.file}
+	files := []*rulesFile{builtinRules}
 	for _, path := range paths {
 		file, err := readRules(path)
 		if err != nil {

@@ -1,4 +1,5 @@
 # The built-in catalogue. docs/ownership.md describes the format.
+# After a change, run: go generate ./pkg/ownership
 version: 1
 
 metadata:

@@ -109,7 +109,7 @@ func TestFieldManagers(t *testing.T) {
 
 func BenchmarkParseCatalogue(b *testing.B) {
 	for b.Loop() {
-		file, err := parseRules(builtinRules)
+		file, err := readRules("catalogue.yaml")
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -17,11 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/graft-fleet/graft/internal/parallel"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
@@ -201,6 +203,20 @@ func (c *Cluster) index(groups []*metav1.APIGroup, lists []*metav1.APIResourceLi
 		}
 	}
 	c.Types = TypesOf(ordered)
+}
+
+// IsAtLeast reports whether the cluster is known to run other's release of Kubernetes, or a later one.
+func (c *Cluster) IsAtLeast(ctx context.Context, other *Cluster) bool {
+	releases, err := parallel.Map([]*Cluster{c, other}, 2, func(c *Cluster) (*version.Version, error) {
+		var info struct {
+			GitVersion string `json:"gitVersion"`
+		}
+		if err := read(ctx, c.rest.Get().AbsPath("/version"), &info); err != nil {
+			return nil, err
+		}
+		return version.ParseMajorMinor(info.GitVersion)
+	})
+	return err == nil && releases[0].AtLeast(releases[1])
 }
 
 // Retry repeats a request that failed for a passing reason. client-go itself waits out a 429.

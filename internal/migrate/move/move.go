@@ -27,6 +27,10 @@ type Options struct {
 	DataMoved bool
 	// Progress, if set, is told of each step.
 	Progress func(phase string, done, total int)
+
+	// knowsAllFields says that the target is no older than the source. An older one would pass over the
+	// fields that it lacks in protobuf, and refuses them only in JSON.
+	knowsAllFields bool
 }
 
 // item is one object on its way.
@@ -63,6 +67,7 @@ func Run(ctx context.Context, source, target *cluster.Cluster, options Options) 
 	for _, failure := range snapshot.Failures {
 		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), failure.Expected()})
 	}
+	options.knowsAllFields = target.IsAtLeast(ctx, source)
 	items := plan(snapshot, options, report)
 	if !options.DataMoved {
 		if err := holdBack(ctx, source, snapshot, options.Query, items); err != nil {

@@ -107,16 +107,15 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 		// The target's controller makes the default account. If there is none, the server says what follows.
 		_ = d.await(ctx, account, 3*time.Second, func(map[string]any) bool { return true })
 	}
-	_, err := d.applier.Create(ctx, inWireForm(withRecord(it.Object)))
+	_, err := d.applier.Create(ctx, d.inWireForm(withRecord(it.Object)))
 	return Result{Action: Created}, err
 }
 
 // inWireForm returns a typed object, which travels as protobuf at less cost to both ends, if the type
-// holds all its fields. Only kinds whose fields stay the same across releases qualify, since the server
-// passes over unknown fields in protobuf.
-func inWireForm(object map[string]any) client.Object {
+// holds all its fields.
+func (d *delivery) inWireForm(object map[string]any) client.Object {
 	plain := &unstructured.Unstructured{Object: object}
-	if !slices.Contains([]string{"ConfigMap", "Secret", "ServiceAccount", cluster.RoleKind, cluster.RoleBindingKind}, ownership.IDOf(object).Kind) {
+	if !d.knowsAllFields {
 		return plain
 	}
 	made, err := scheme.Scheme.New(plain.GroupVersionKind())
