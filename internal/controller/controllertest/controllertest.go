@@ -21,14 +21,15 @@ import (
 	"github.com/graft-fleet/graft/internal/scheme"
 )
 
-var setLogger = sync.OnceFunc(func() {
+// klog's logger must be set before any client runs.
+func init() {
 	logger := logr.Discard()
 	if os.Getenv("GRAFT_TEST_LOG") != "" {
 		logger = zap.New(zap.UseDevMode(true))
 	}
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
-})
+}
 
 // UserAgent marks the requests of the operators that Start runs for a test, in the audit log.
 func UserAgent(t testing.TB) string { return fmt.Sprintf("graft-under-test/%s/%p", t.Name(), t) }
@@ -37,7 +38,6 @@ func UserAgent(t testing.TB) string { return fmt.Sprintf("graft-under-test/%s/%p
 // Tests that share an API server keep apart through options.Namespaces. GRAFT_TEST_LOG=1 shows the log.
 func Start(t testing.TB, config *rest.Config, options controller.Options, setup func(context.Context, *controller.Runtime) error) (stop func()) {
 	t.Helper()
-	setLogger()
 	config = rest.CopyConfig(config)
 	config.UserAgent = UserAgent(t)
 	options.Manager.Metrics.BindAddress = "0"
@@ -66,7 +66,6 @@ func Start(t testing.TB, config *rest.Config, options controller.Options, setup 
 // Client returns a client that reads straight from the API server.
 func Client(t testing.TB, config *rest.Config) client.Client {
 	t.Helper()
-	setLogger()
 	c, err := client.New(config, client.Options{Scheme: scheme.Get()})
 	if err != nil {
 		t.Fatal(err)
