@@ -322,6 +322,14 @@ objects:
     - {managers: [openshift-apiserver], not: {namespace: {}}}
 - {owner: person, shared: true, kinds: *bindings, names: ["system:deployers", "system:image-builders", "system:image-pullers"],
   reason: someone changed its subjects, injected: *description}
+- owner: person
+  shared: true
+  kinds: *bindings
+  names: [admin]
+  reason: nothing shows who made it
+  note: it is kept, though it may come from the project request; it makes $SUBJECT an admin on the target
+  when: {stored: true, authored: false, fields: [{path: /roleRef/name, is: [admin]}, {path: /subjects/0/kind, is: [User]}],
+    not: {anyOf: [*twoSubjects, {managers: ["*"]}, {namespace: {}}]}}
 - {owner: person, shared: true, kinds: *bindings, names: [admin], when: {fields: [{path: /roleRef/name, is: [admin]}]},
   reason: it gives more than the project request did}
 - &pipelines

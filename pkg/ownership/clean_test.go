@@ -71,6 +71,8 @@ func TestClean(t *testing.T) {
 		"an admin binding that a person made is kept": {
 			in:   binding + "admin\nroleRef: {kind: ClusterRole, name: admin}\nsubjects: [{kind: User, name: a}]\nby: {kubectl-create: roleRef subjects}",
 			want: "{roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: User, name: a}]}"},
+		"an admin binding without evidence is kept, and says so": {
+			in: binding + "admin\nroleRef: {name: admin}\nsubjects: [{kind: User, name: a}]", want: "{roleRef: {name: admin}, subjects: [{kind: User, name: a}]}", note: "project request"},
 		"emptied subjects are a choice":      {in: binding + "system:deployers\nroleRef: {name: 'system:deployer'}", want: "roleRef: {name: 'system:deployer'}"},
 		"hand-written Endpoints are kept":    {in: "is: Service db\n---\nis: Endpoints db\nsubsets: [{addresses: [{ip: 192.0.2.1}]}]", want: "subsets: [{addresses: [{ip: 192.0.2.1}]}]"},
 		"a selector's Endpoints are dropped": {in: "is: Service db\nspec: {selector: {a: b}}\n---\nis: Endpoints db", want: "dropped"},

@@ -260,3 +260,29 @@ func TestANamespaceAdminCanMigrateAndIsToldWhatWasNotRead(t *testing.T) {
 	graft(t, "export", "-n", "tenant", "-e", "none", "--kubeconfig", as(source, "nobody").KubeconfigPath).want(1, "can be listed")
 	graft(t, "export", "-n", "missing", "-e", "none", "--kubeconfig", source.KubeconfigPath).want(1, "not found")
 }
+
+func TestMigrateTakesSeveralNamespacesAndASelectorAndFinishesAPartialRun(t *testing.T) {
+	one, target := sides(t, "one")
+	two, _ := sides(t, "two")
+	for _, s := range []side{one, two} {
+		s.create(object("v1 ConfigMap chosen", "labels: {app: a} | data: {}") + object("v1 ConfigMap rest", "data: {}") +
+			object("v1 ServiceAccount runner", "labels: {app: a} | secrets: []"))
+	}
+	one.create(binding("ClusterRoleBinding runners", "view", "{kind: ServiceAccount, name: runner, namespace: one}, {kind: ServiceAccount, name: runner, namespace: two}"))
+	between("migrate", one, target, "-l", "app=a").want(0, "ConfigMap/one/chosen", "!rest", "to ServiceAccount one/runner", "!two/runner")
+	between("diff", one, target).want(1, "ConfigMap/one/rest: only in the source")
+	between("migrate", one, target, "-n", "two").want(0, "unchanged ConfigMap/one/chosen", "created   ConfigMap/one/rest", "created   ConfigMap/two/chosen",
+		"merged    ClusterRoleBinding.rbac.authorization.k8s.io/runners")
+	between("migrate", one, target, "-n", "two", "-o", "json").want(0, `"complete": true`, `!"created"`)
+	between("diff", one, target, "-n", "two").want(0)
+	graft(t, "migrate", "-n", "one", "--kubeconfig", one.KubeconfigPath, "--to-namespace", "three").want(0, "ConfigMap/three/rest")
+}
+
+func TestTheExampleProjectOnPlainKubernetesFailsOnlyItsRoutes(t *testing.T) {
+	_, target := sides(t, "plain")
+	cleaned := graft(t, "clean", example).want(0).out
+	t.Chdir(t.TempDir())
+	write(t, "output/all.yaml", cleaned)
+	graft(t, "validate", "--kubeconfig", target.KubeconfigPath, "-o", "yaml").want(1, "Mode: live (context: target)", "1 incompatible", "Secret web-tls", "fill web-service-ca")
+	contains(t, read("validate/failures/Route_route.openshift.io_v1_shop.yaml"), "route.openshift.io/v1 not available")
+}

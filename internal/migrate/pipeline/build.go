@@ -60,7 +60,8 @@ func (b Builder) build(dir string, files tree) ([]object, error) {
 		return objects, err
 	}
 	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone
+	// As in crane: the stage is the user's own, and may use any file or kustomize plugin.
+	options.LoadRestrictions, options.PluginConfig.PluginRestrictions = types.LoadRestrictionsNone, types.PluginRestrictionsNone
 	options.PluginConfig.HelmConfig.Enabled, options.PluginConfig.HelmConfig.Command = b.helm, b.helmCommand
 	for _, pair := range b.environment {
 		if err := os.Setenv(pair[0], pair[1]); err != nil {
