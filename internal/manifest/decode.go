@@ -17,7 +17,8 @@ import (
 
 // parsePart decodes the text between two document markers, which starts on the given line.
 func parsePart(text []byte, line int) ([]Document, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("---"))), []byte("{")) {
+	inside, braced := bytes.CutPrefix(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("---"))), []byte("{"))
+	if !braced || !bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) {
 		return parseYAML(text, line)
 	}
 	documents, err := parseJSON(bytes.TrimPrefix(text, []byte("---")), line)

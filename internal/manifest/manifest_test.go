@@ -29,6 +29,7 @@ func TestRead(t *testing.T) {
 		"an empty list":                 {"apiVersion: v1\nkind: List\nitems: null\n---\n" + a, "A größe <nil>, "},
 		"a JSON stream":                 {`{"apiVersion":"v1","kind":"A"}` + "\n" + `{"apiVersion":"v1","kind":"B","size":18446744073709551616}`, "A  <nil>, B  18446744073709551616, "},
 		"flow style and a directive":    {"%YAML 1.1\n---\n{apiVersion: v1, kind: A, <<: {size: 2}}\n", "A  2, "},
+		"broken flow style":             {"{kind: A,\n b: [}", "did not find expected"},
 		"broken JSON":                   {"{\n\"kind\": \"A\"\n\"b\": [}", "f.yaml:3: invalid character"},
 		"a duplicate key in JSON":       {"{\"kind\": \"A\",\n\"kind\": \"B\"}", `f.yaml:2: key "kind" is given twice`},
 		"another encoding":              {a + "x: gr\xf6\n", "f.yaml:4: this is not UTF-8"},
