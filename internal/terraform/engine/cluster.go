@@ -25,11 +25,11 @@ import (
 
 type groupVersion = kubeschema.GroupVersion
 
-// Resource and Source are those of this provider.
-type (
-	Resource = schema.Resource[*Cluster]
-	Source   = schema.Source[*Cluster]
-)
+// Resource is a managed resource type of this provider.
+type Resource = schema.Resource[*Cluster]
+
+// Source is a data source or an ephemeral resource of this provider.
+type Source = schema.Source[*Cluster]
 
 // ErrUnknownCluster says that the provider block depends on values that only the apply will tell.
 var ErrUnknownCluster = errors.New("the provider block depends on values that are not known before the apply; " +

@@ -79,7 +79,7 @@ func (c *Cluster) Await(ctx context.Context, live *unstructured.Unstructured, ch
 			case apierrors.IsForbidden(err):
 				return "", err
 			case err != nil && ctx.Err() == nil:
-				return err.Error(), nil //nolint:nilerr // A server that restarts should not fail a rollout.
+				return err.Error(), nil // A server that restarts should not fail a rollout.
 			case err != nil:
 				return "", err
 			case now == nil:

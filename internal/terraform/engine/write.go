@@ -131,7 +131,7 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true}
 	revision := apply.Revise(previous, object, live)
 	if !w.Partial {
-		intent.Adopt = revision.Dropped(Creators...)
+		intent.Adopt = withAliases(revision.Dropped(Creators...))
 	}
 	if w.PreviousManager != "" && w.PreviousManager != w.Manager {
 		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: []string{w.PreviousManager}, Fields: revision.Previous()})
@@ -141,6 +141,18 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 		revision.Carry(w.Manager, w.Shared)
 	}
 	return intent
+}
+
+// withAliases drops a pod's serviceAccount with its serviceAccountName, which the server would restore from it.
+func withAliases(dropped []apply.Adoption) []apply.Adoption {
+	for _, adoption := range dropped {
+		for _, path := range adoption.Fields {
+			if path.Name() == "serviceAccountName" {
+				dropped = append(dropped, apply.Adoption{Fields: []apply.Path{slices.Concat(path[:len(path)-1], apply.Field("serviceAccount"))}})
+			}
+		}
+	}
+	return dropped
 }
 
 // blockingDefaults returns the fields for which the server refused a change although nobody configured them,

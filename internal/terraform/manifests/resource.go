@@ -49,7 +49,7 @@ type Resource struct{}
 // Definition implements [schema.Resource].
 func (Resource) Definition() *schema.Definition {
 	fields := &schema.Field{Name: "fields", Nesting: schema.Map, Doc: "A regular expression, or `*`, for each path."}
-	return &schema.Definition{Version: 1, Family: "manifest", Identify: identify, Schema: schema.Root(
+	return &schema.Definition{Version: 1, Family: "manifest", Identify: identify, Upgrade: upgrade, Schema: schema.Root(
 		"An object of any kind. Import it by `apiVersion=v1,kind=ConfigMap,namespace=default,name=x`, or by identity.",
 		&schema.Field{Name: "manifest", Kind: schema.Any, Required: true, Doc: "The object, without `status`."},
 		objectField(),
@@ -64,6 +64,13 @@ func (Resource) Definition() *schema.Definition {
 			&schema.Field{Name: "condition", Kind: schema.Object, Nesting: schema.List, Block: true, Fields: []*schema.Field{{Name: "type"}, {Name: "status"}}}),
 		schema.Block("timeouts", "Ten minutes each by default.", engine.Timeouts("create", "update", "delete")...),
 	)}
+}
+
+// upgrade stands the manifest in for the predecessor's object, which Terraform drops, until the next read.
+func upgrade(values schema.Values) {
+	if values["live"] == nil && values["manifest"] != nil {
+		values["object"] = schema.JSON(values["manifest"])
+	}
 }
 
 // identify falls back on object, which is all that an import has.

@@ -82,11 +82,10 @@ func (r *resource) Definition() *schema.Definition {
 }
 
 func (r *resource) identify(values schema.Values) schema.Identity {
-	id := schema.Identity{
+	return schema.Identity{
 		APIVersion: cmp.Or(schema.As[string](values["api_version"]), "v1"), Kind: cmp.Or(r.kind, schema.As[string](values["kind"])),
 		Namespace: schema.As[string](values, "metadata", "namespace"), Name: schema.As[string](values, "metadata", "name"),
 	}
-	return id
 }
 
 func (r *resource) Validate(config schema.Values) error {
@@ -98,12 +97,13 @@ func (r *resource) Validate(config schema.Values) error {
 }
 
 func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, error) {
-	// All that is in the state was configured.
-	planned := r.root().Plan(config, prior.Values, shape.All, false).Value.(schema.Values)
+	// All that is in the state was configured, apart from the empty values that the predecessor stored.
+	planned := r.root().Plan(config, prior.Values, shape.All, true).Value.(schema.Values)
 	plan := schema.Plan{State: schema.State{Values: planned, Private: prior.Private}}
 	if prior.Values == nil {
 		return plan, nil
 	}
+	// The predecessor stored "default" for a namespace that was left out.
 	was, now := r.identify(prior.Values), r.identify(config)
 	if was.Name == now.Name && cmp.Or(was.Namespace, "default") == cmp.Or(now.Namespace, "default") && schema.Known(config["metadata"]) {
 		planned["metadata"] = prior.Values["metadata"]

@@ -178,6 +178,26 @@ output "size" { value = nonsensitive(kubernetes_manifest.x.live.size) }
 	w.mentions(w.apply("-destroy"), "2 destroyed")
 }
 
+// The state stands in for the predecessor's: it is written here in its form.
+func TestThePredecessorsManifestIsTakenOverWithoutAWrite(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(manifest("x", configMap, "") + `output "name" { value = kubernetes_manifest.x.object.metadata.name }`)
+	w.apply()
+	var state values
+	w.must(json.Unmarshal([]byte(w.state()), &state))
+	instance := schema.As[[]any](state, "resources", "instances")[0].(values)
+	attributes := instance["attributes"].(values)
+	attributes["object"], instance["sensitive_attributes"] = attributes["manifest"], []any{}
+	delete(attributes, "live")
+	delete(instance, "private")
+	stored, err := json.Marshal(state)
+	w.must(err)
+	w.write("terraform.tfstate", string(stored))
+	w.tofu(0, "plan", "-refresh=false")
+	w.mentions(w.apply(), "0 added, 0 changed, 0 destroyed")
+	w.equal(1, w.writes())
+}
+
 func TestAManifestIsImportedInPlace(t *testing.T) {
 	w := newWorkspace(t)
 	w.create("kubectl-create", `{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {a: old, theirs: "1"}}`)

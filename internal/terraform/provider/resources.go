@@ -31,9 +31,12 @@ func (s *server) ValidateResourceConfig(_ context.Context, request *tfprotov6.Va
 }
 
 func (s *server) UpgradeResourceState(_ context.Context, request *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
-	root := s.resources[request.TypeName].definition().Schema
-	values, err := root.Restore(request.RawState.JSON)
-	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: root.Encode(values), Diagnostics: diagnose(err)}, nil
+	definition := s.resources[request.TypeName].definition()
+	values, err := definition.Schema.Restore(request.RawState.JSON)
+	if definition.Upgrade != nil && values != nil {
+		definition.Upgrade(values)
+	}
+	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: definition.Schema.Encode(values), Diagnostics: diagnose(err)}, nil
 }
 
 func (s *server) MoveResourceState(_ context.Context, request *tfprotov6.MoveResourceStateRequest) (*tfprotov6.MoveResourceStateResponse, error) {
@@ -91,7 +94,7 @@ func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanRe
 	plan, err := r.Plan(prior, config)
 	response := &tfprotov6.PlanResourceChangeResponse{
 		PlannedState: r.definition().Schema.Encode(plan.Values), PlannedPrivate: plan.Private, PlannedIdentity: request.PriorIdentity,
-		Diagnostics: diagnose(err), UnsafeToUseLegacyTypeSystem: tolerant, //nolint:staticcheck // See tolerant.
+		Diagnostics: diagnose(err), UnsafeToUseLegacyTypeSystem: tolerant,
 	}
 	for _, path := range plan.Replace {
 		response.RequiresReplace = append(response.RequiresReplace, attributePath(path))
@@ -120,7 +123,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, request *tfprotov6.App
 	}
 	return &tfprotov6.ApplyResourceChangeResponse{
 		NewState: r.definition().Schema.Encode(state.Values), Private: state.Private, NewIdentity: identityOf(r.definition(), state.Values),
-		Diagnostics: diagnose(err), UnsafeToUseLegacyTypeSystem: tolerant, //nolint:staticcheck // See tolerant.
+		Diagnostics: diagnose(err), UnsafeToUseLegacyTypeSystem: tolerant,
 	}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -23,6 +24,12 @@ const Address = "registry.terraform.io/graft-fleet/kubernetes"
 
 // Serve answers Terraform until it hangs up.
 func Serve() error {
+	// Otherwise the library traces each call, and Terraform parses the lines only to drop them.
+	if os.Getenv("TF_LOG")+os.Getenv("TF_LOG_PROVIDER")+os.Getenv("TF_LOG_SDK") == "" {
+		if err := os.Setenv("TF_LOG_SDK", "off"); err != nil {
+			return err
+		}
+	}
 	return tf6server.Serve(Address, func() tfprotov6.ProviderServer { return newServer() })
 }
 

@@ -130,6 +130,44 @@ func TestDriftInBlocksAndDefaultsIsRepaired(t *testing.T) {
 	w.planIsEmpty()
 }
 
+func TestWhatLeavesTheConfigurationLeavesTheObject(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(typedDeployment("", ""))
+	w.apply()
+	plain := w.get(deployment, "web", "spec")
+	w.configure(typedDeployment("replicas = 3", "resources { limits = { cpu = 1 } }\n liveness_probe {\n tcp_socket { port = 80 }\n }"))
+	w.edit("container {", "service_account_name = \"other\"\n host_users = false\n node_selector = { a = \"b\" }\n container {")
+	w.apply()
+	w.equal("other", w.get(deployment, "web", "spec", "template", "spec", "serviceAccountName"))
+	w.configure(typedDeployment("", ""))
+	w.apply()
+	w.equal(plain, w.get(deployment, "web", "spec"))
+	w.planIsEmpty()
+}
+
+func TestValuesMayBeUnknownUntilTheApply(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(`resource "terraform_data" "x" { input = "1" }
+locals { late = terraform_data.x.output }
+` + typedDeployment("replicas = local.late", `args = [local.late]
+dynamic "env" {
+  for_each = toset([local.late])
+  content {
+    name  = "V${env.value}"
+    value = local.late
+  }
+}
+port { container_port = local.late }`) +
+		typedResource("service_account_v1", "x", metadata("x", "labels = { a = local.late }"), "secret { name = local.late }") +
+		typedResource("manifest", "x", `manifest = yamldecode("{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: `+w.namespace+`}, data: {a: '${local.late}'}}")`))
+	w.apply()
+	w.edit(`input = "1"`, `input = "2"`)
+	w.mentions(w.apply(), "0 added, 4 changed, 0 destroyed")
+	w.equal([]any{values{"name": "V2", "value": "2"}}, w.get(deployment, "web", "spec", "template", "spec", "containers", "env"))
+	w.equal("2", w.get(configMap, "x", "data", "a"))
+	w.planIsEmpty()
+}
+
 func TestTheServersDefaultsBlockNoChange(t *testing.T) {
 	w := newWorkspace(t)
 	w.configure(typedDeployment("# strategy", "") + typedResource("service_v1", "x", metadata("x"), "spec {\n type = \"NodePort\"\n port { port = 80 }\n}") +

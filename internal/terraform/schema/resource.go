@@ -49,6 +49,8 @@ type Definition struct {
 	AliasOf string
 	// Family is the same for the types between which a moved block may go.
 	Family string
+	// Upgrade, if set, completes state that has been restored.
+	Upgrade func(Values)
 	// Identify is nil for a type without a resource identity.
 	Identify func(Values) Identity
 	// ClusterScoped leaves the namespace out of the identity.

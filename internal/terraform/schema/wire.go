@@ -176,8 +176,11 @@ func (e encoder) plain(v any) {
 }
 
 // Restore reads stored state, whichever version of this provider or of its predecessor wrote it.
-// Attributes that the schema lacks are dropped.
+// Attributes that the schema lacks are dropped. A resource that had no identity has none to restore.
 func (f *Field) Restore(state []byte) (Values, error) {
+	if len(state) == 0 {
+		return nil, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(state))
 	decoder.UseNumber()
 	var stored Values
@@ -218,10 +221,6 @@ func (f *Field) restoreOne(v any) any {
 	case f.Kind == Any && isObject && len(fields) == 2 && fields["type"] != nil:
 		return Dynamic{Type: fields["type"], Value: restoreDynamic(fields["value"], fields["type"])}
 	case f.Kind == Object && isObject:
-		if wrapped, ok := fields["value"].(Values); ok && len(fields) == 2 && f.Field("value") == nil {
-			// The predecessor stored a dynamic value here. Its parts come with the next read.
-			fields = wrapped
-		}
 		restored := make(Values, len(f.Fields))
 		for _, c := range f.Fields {
 			restored[c.Name] = c.restore(fields[c.Name])

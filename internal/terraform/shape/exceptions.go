@@ -92,7 +92,7 @@ var computed = fields(`
 	IngressClassParametersReference scope
 	HorizontalPodAutoscalerSpec targetCPUUtilizationPercentage behavior metrics
 	HorizontalPodAutoscalerBehavior scaleDown scaleUp
-	CSIDriverSpec fsGroupPolicy
+	CSIDriverSpec attachRequired fsGroupPolicy podInfoOnMount requiresRepublish seLinuxMount storageCapacity volumeLifecycleModes
 	TokenRequestSpec audiences expirationSeconds
 `)
 

@@ -116,6 +116,7 @@ func (e *expansion) value(n *Node, v any, mask Mask, path schema.Path) any {
 	case n.Kind == schema.Object && !n.repeated:
 		return list[0]
 	case n.key != "" && !e.empties:
+		// An empty block stands for one that is gone.
 		return lastOfEachName(n, slices.DeleteFunc(list, func(item any) bool { return schema.Empty(item) }))
 	}
 	return list

@@ -82,7 +82,7 @@ func (p planning) local() Planned {
 }
 
 func (p planning) unconfigured() Planned {
-	removed := p.mask != nil && !p.unset(p.prior)
+	removed := p.mask != nil && !p.unset(p.prior) && (!p.inferred || !schema.Empty(p.prior))
 	switch {
 	case p.sticky && removed:
 		return Planned{Value: p.prior, Mask: p.mask, Replaced: p.mask}
@@ -148,6 +148,9 @@ func (p planning) setOfBlocks() Planned {
 	}
 	var blocks []any
 	for _, block := range items(p.config) {
+		if block == (schema.Unknown{}) {
+			return Planned{Value: block}
+		}
 		blocks = append(blocks, p.Plan(schema.As[schema.Values](block), nil, nil, false).Value)
 	}
 	if p.same(blocks, p.prior) {
@@ -206,8 +209,8 @@ func (p planning) blocks() Planned {
 
 // counterpart returns the index of the prior block that a configured one continues, or -1.
 func (p planning) counterpart(block any, i int, prior []any, paired []bool) int {
-	if p.key == "" {
-		if i < len(prior) {
+	if p.key == "" || !schema.Known(schema.Get(block, p.key)) {
+		if i < len(prior) && !paired[i] {
 			return i
 		}
 		return -1

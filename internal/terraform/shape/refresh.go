@@ -146,12 +146,13 @@ func (n *Node) refreshBlocks(prior any, mask Mask, o *apply.Observed, live any) 
 	}
 	var fresh, masks []any
 	for i, item := range observed {
-		// A block that is gone leaves an empty one. Terraform marks sensitive values by index, so none may move up.
-		block, inner := schema.Values{}, Mask(schema.Values{})
 		if item.Present || !item.Drifted {
-			block, inner = n.Refresh(schema.As[schema.Values](blocks[i]), maskOfItem(mask, i), item)
+			block, inner := n.Refresh(schema.As[schema.Values](blocks[i]), maskOfItem(mask, i), item)
+			fresh, masks = append(fresh, block), append(masks, inner)
+		} else if maskOfItem(mask, i) != nil {
+			// An empty block keeps the place. Terraform marks sensitive values by index, so none may move up.
+			fresh, masks = append(fresh, schema.Values{}), append(masks, schema.Values{})
 		}
-		fresh, masks = append(fresh, block), append(masks, inner)
 	}
 	if !slices.ContainsFunc(masks, func(inner Mask) bool { return inner != nil }) {
 		return n.pack(fresh), nil

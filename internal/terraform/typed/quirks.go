@@ -28,7 +28,7 @@ func accountShape(root *shape.Node) *shape.Node {
 }
 
 func defaultAccountShape(root *shape.Node) *shape.Node {
-	return accountShape(root).With("metadata.name", shape.Default("default"))
+	return accountShape(root).With("metadata.name", shape.Default("default")).With("metadata", func(n *shape.Node) { n.Drop("generate_name") })
 }
 
 // loadBalancerStatus keeps of the status only the load balancer's addresses.

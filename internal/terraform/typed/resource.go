@@ -122,26 +122,23 @@ func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, 
 		kept = recordOf(prior)
 	}
 	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
-	if r.wait != nil && kept.Inferred && prior.Values[r.wait.attribute.Name] == nil && !r.writes(prior.Values, planned.Value.(schema.Values)) {
-		// An import cannot know how to wait, and that is no reason for an update.
-		if values := planned.Value.(schema.Values); values[r.wait.attribute.Name] != nil {
-			values[r.wait.attribute.Name] = nil
-		}
-	}
-	write := prior.Values != nil && !reflect.DeepEqual(planned.Value, prior.Values)
+	write := prior.Values != nil && r.writes(prior.Values, planned.Value.(schema.Values))
 	if kept.Probation > 0 {
-		// The object has more than is configured. That stays, and a write records what is configured.
+		// What the object has beyond the configuration stays, and the write records what is configured.
 		planned = r.root().Plan(config, prior.Values, nil, true)
 	}
 	values := planned.Value.(schema.Values)
 	kept.Next, kept.Replaced = planned.Mask, planned.Replaced
 	plan := schema.Plan{State: schema.State{Values: values, Private: kept.encode()}}
-	if !write {
-		return plan, nil
+	if prior.Values != nil {
+		plan.Replace = r.replacements(prior.Values, values)
 	}
-	plan.Replace = r.replacements(prior.Values, values)
-	if r.issue == nil && (kept.Probation > 0 || r.writes(prior.Values, values)) {
+	switch {
+	case write && r.issue == nil:
 		r.expectWrite(values)
+	case kept.Inferred && r.wait != nil && prior.Values[r.wait.attribute.Name] == nil:
+		// An import cannot know how to wait, and that is no reason for an update.
+		delete(values, r.wait.attribute.Name)
 	}
 	return plan, nil
 }
@@ -184,6 +181,9 @@ func (r *resource) replacements(prior, planned schema.Values) []schema.Path {
 		}
 	}
 	found := changed(prior, planned, paths...)
+	if r.issue != nil {
+		found = append(found, changed(prior, planned, "metadata.labels", "metadata.annotations")...)
+	}
 	if r.replaces != nil {
 		found = append(found, r.replaces(prior, planned)...)
 	}

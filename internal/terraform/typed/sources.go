@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +54,10 @@ func (r *resource) sourceShape() *shape.Node {
 	})
 	for _, name := range []string{"labels", "annotations"} {
 		root = root.With("metadata."+name, func(n *shape.Node) { n.Computed = true })
+	}
+	if !slices.Contains([]string{"Endpoints", "EndpointSlice", "PersistentVolumeClaim", "Pod", "Secret"}, r.kindName) {
+		// An output of the whole metadata stays as the predecessor gave it.
+		root = root.With("metadata", func(n *shape.Node) { n.Drop("generate_name") })
 	}
 	switch r.kindName {
 	case "Namespace":
