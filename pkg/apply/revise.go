@@ -65,24 +65,30 @@ func (o *Observed) isUnit() bool {
 }
 
 // SpareOthers keeps what others than manager have put into the object where the next intent would
-// overwrite it without meaning to: fields added inside an atomic value that is otherwise as wanted,
-// and an empty value that filled says is for a controller to fill.
+// overwrite it without meaning to: a single value that both intents agree on and that another manager has
+// changed since, fields added inside an atomic value that is otherwise as wanted, and an empty value
+// that filled says is for a controller to fill.
 func (r *Revision) SpareOthers(manager string, filled func(*Observed) bool) {
-	shrunk := map[string]bool{}
+	shrunk, overtaken := map[*Observed]bool{}, map[*Observed]bool{}
 	r.previous.Walk(func(o *Observed) bool {
-		if next := r.wanted[o.Path.String()]; next != nil && o.isUnit() && !contains(next.Want, o.Want) {
-			shrunk[o.Path.String()] = true
+		next := r.wanted[o.Path.String()]
+		if next != nil && o.isUnit() && !contains(next.Want, o.Want) {
+			shrunk[next] = true
+		}
+		if _, isList := o.Want.([]any); next != nil && o.Drifted && o.Present && o.Fields == nil && !isList && !o.Atomic() {
+			owners := o.Owners()
+			overtaken[next] = equal(o.Want, next.Want) && len(owners) > 0 && !slices.Contains(owners, manager)
 		}
 		return !o.Atomic()
 	})
 	r.next.Walk(func(parent *Observed) bool {
 		for name, o := range parent.Fields {
 			switch fields := parent.Want.(map[string]any); {
-			case filled(o) && o.Atomic():
-				fields[name] = o.Live
-			case filled(o):
+			case filled(o) && !o.Atomic():
 				delete(fields, name)
-			case o.isUnit() && !shrunk[o.Path.String()] && contains(o.Live, o.Want) && !slices.Equal(o.Owners(), []string{manager}):
+			case filled(o) || overtaken[o]:
+				fields[name] = o.Live
+			case o.isUnit() && !shrunk[o] && contains(o.Live, o.Want) && !slices.Equal(o.Owners(), []string{manager}):
 				fields[name] = o.Live
 			}
 		}

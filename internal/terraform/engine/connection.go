@@ -33,7 +33,7 @@ var variables = map[string]string{
 
 // ProviderBlock returns the schema of the provider block.
 func ProviderBlock() *schema.Field {
-	block := schema.Root("",
+	block := schema.Root("An argument beats its variable, and both beat the kubeconfig. With nothing set, a pod uses its service account.",
 		&schema.Field{Name: "config_path", Doc: "A kubeconfig. `~` is the home folder."},
 		&schema.Field{Name: "config_paths", Nesting: schema.List, Doc: "Kubeconfigs to merge, instead of `config_path`. Or `KUBE_CONFIG_PATHS`, a path list."},
 		&schema.Field{Name: "config_context", Doc: "The kubeconfig's context."},

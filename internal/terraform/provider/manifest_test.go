@@ -149,6 +149,25 @@ func TestScalingBetweenPlanAndApplyIsNoConflict(t *testing.T) {
 	w.equal("web:3", w.get(deployment, "web", "spec", "template", "spec", "containers", "image"))
 }
 
+func TestAnIgnoredValueKeepsWhatItBecameAfterThePlan(t *testing.T) {
+	w := newWorkspace(t)
+	w.configure(strings.Replace(deploymentManifest(""), "spec = {", "spec = {\n replicas = 2", 1) + strings.Replace(typedDeployment("", ""), `name = "web"`, `name = "typed"`, 1))
+	w.edit("manifest = {", "lifecycle { ignore_changes = [manifest.spec.replicas] }\n manifest = {",
+		"wait_for_rollout", "lifecycle { ignore_changes = [spec[0].replicas] }\n wait_for_rollout")
+	w.apply()
+	w.edit("web:1", "web:2")
+	w.tofu(0, "plan", "-out=plan")
+	for _, name := range []string{"web", "typed"} {
+		w.patch("autoscaler", deployment, name, `{"spec": {"replicas": 5}}`)
+	}
+	w.apply("plan")
+	for _, name := range []string{"web", "typed"} {
+		w.equal(int64(5), w.get(deployment, name, "spec", "replicas"))
+		w.equal("web:2", w.get(deployment, name, "spec", "template", "spec", "containers", "image"))
+	}
+	w.planIsEmpty()
+}
+
 func TestAKindAndItsObjectComeInOneApply(t *testing.T) {
 	w := newWorkspace(t)
 	w.configure(`resource "kubernetes_manifest" "kind" {
