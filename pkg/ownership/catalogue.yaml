@@ -343,9 +343,11 @@ objects:
   when: &hasPipelines {stored: true, anyOf: [{controlledBy: [Tekton*]},
     {namespace: {with: [openshift-pipelines.tekton.dev/namespace-reconcile-version]}}]}
 - {<<: *pipelines, kinds: *bindings, names: [pipelines-scc-rolebinding, openshift-pipelines-edit],
-  when: {anyOf: [*hasPipelines], not: *twoSubjects}, original: [/roleRef, /subjects]}
-- {owner: person, shared: true, kinds: *bindings, names: [pipelines-scc-rolebinding, openshift-pipelines-edit], reason: someone added a subject}
-- {<<: *pipelines, kinds: [Role.rbac.authorization.k8s.io], names: [pipelines-scc-role], original: [/rules]}
+  when: {anyOf: [*hasPipelines], not: *twoSubjects, authored: false,
+    fields: [{path: /subjects/0/kind, is: [ServiceAccount]}, {path: /subjects/0/name, is: [pipeline]}]}, original: [/roleRef, /subjects]}
+- {owner: person, shared: true, kinds: *bindings, names: [pipelines-scc-rolebinding, openshift-pipelines-edit], reason: someone changed its subjects}
+- {<<: *pipelines, kinds: [Role.rbac.authorization.k8s.io], names: [pipelines-scc-role], original: [/rules],
+  when: {anyOf: [*hasPipelines], authored: false, not: {fields: [{path: /rules/1}]}}}
 - {<<: *pipelines, class: ca-bundle, kinds: [ConfigMap], names: [config-service-cabundle, config-trusted-cabundle],
   injected: [/data/service-ca.crt, /data/ca-bundle.crt],
   original: [/metadata/labels/app.kubernetes.io~1part-of, /metadata/labels/config.openshift.io~1inject-trusted-cabundle,
@@ -419,6 +421,12 @@ objects:
   kinds: [InstallPlan.operators.coreos.com, OperatorCondition.operators.coreos.com, PackageManifest.packages.operators.coreos.com]}
 - {owner: machine, class: derived, writer: OLM, reason: OLM makes it from a Subscription, kinds: [ClusterServiceVersion.operators.coreos.com],
   when: {anyOf: [{with: [olm.copiedFrom]}, {with: [operators.coreos.com/*], authored: false, stored: true}]}}
+# OLM's references to an owner do not say controller.
+- {owner: machine, class: owned, writer: OLM, unverified: true, reason: OLM makes it for an operator that it installs, kinds: ["*"],
+  when: {authored: false, with: [olm.managed=true, olm.owner], not: {fields: [{path: /kind, is: [PersistentVolumeClaim]}]},
+    fields: [{path: /metadata/ownerReferences/*/kind, is: [ClusterServiceVersion, OperatorCondition]}]}}
+- {owner: machine, class: owned, writer: OLM, unverified: true, reason: OLM makes it for a CatalogSource, kinds: [Pod, Service],
+  when: {authored: false, fields: [{path: /metadata/ownerReferences/*/kind, is: [CatalogSource]}]}}
 - {owner: machine, class: derived, writer: Cilium, unverified: true, reason: describes a Pod of the source, kinds: [CiliumEndpoint.cilium.io]}
 - {owner: machine, writer: a copying controller, unverified: true, reason: "a copy by trust-manager, Kyverno, HNC or Reflector", kinds: ["*"],
   when: {authored: false, stored: true, with: [trust.cert-manager.io/bundle, generate.kyverno.io/policy-name, hnc.x-k8s.io/inherited-from,

@@ -32,6 +32,9 @@ func fixture(t *testing.T, text string) (objects []map[string]any) {
 			metadata = map[string]any{}
 		}
 		metadata["name"], metadata["namespace"], metadata["uid"] = name, "shop", "1"
+		if kind == "Namespace" {
+			delete(metadata, "namespace")
+		}
 		for manager, paths := range asMap(obj["by"]) {
 			tree := map[string]any{}
 			for _, path := range strings.Fields(asString(paths)) {
@@ -57,6 +60,7 @@ func fixture(t *testing.T, text string) (objects []map[string]any) {
 
 func TestClean(t *testing.T) {
 	const binding, lastApplied = "is: RoleBinding.rbac.authorization.k8s.io ", LastAppliedAnnotation
+	const pipelines = "is: Namespace shop\nmetadata: {labels: {openshift-pipelines.tekton.dev/namespace-reconcile-version: '1'}}\n---\n"
 	// The last object is the one under test. want is its copy without the identity, or "dropped".
 	for name, tc := range map[string]struct{ in, want, note string }{
 		"a pull secret on default is kept without the generated one": {
@@ -88,6 +92,21 @@ func TestClean(t *testing.T) {
 		"a StatefulSet's claim keeps its labels": {
 			in:   "is: PersistentVolumeClaim d\nmetadata: {labels: {app: db}, ownerReferences: [{kind: StatefulSet, name: db, controller: true}]}\nspec: {storageClassName: fast}\nby: {kube-controller-manager: metadata/labels/app spec/storageClassName}",
 			want: "{metadata: {labels: {app: db}}, spec: {storageClassName: fast}}"},
+		"a StatefulSet's claim loses the source's default class": {
+			in: "is: PersistentVolumeClaim d\nspec: {storageClassName: gp2, volumeMode: Block}\nby: {kube-controller-manager: spec/volumeMode}", want: "spec: {volumeMode: Block}"},
+		"a Pipelines binding with its default subject is dropped": {
+			in: pipelines + binding + "openshift-pipelines-edit\nsubjects: [{kind: ServiceAccount, name: pipeline}]", want: "dropped"},
+		"a Pipelines binding whose subject was replaced is kept": {
+			in: pipelines + binding + "openshift-pipelines-edit\nsubjects: [{kind: User, name: a}]", want: "subjects: [{kind: User, name: a}]"},
+		"the Pipelines role is dropped": {in: pipelines + "is: Role.rbac.authorization.k8s.io pipelines-scc-role\nrules: [{verbs: [use]}]", want: "dropped"},
+		"a rule added to the Pipelines role is kept": {
+			in: pipelines + "is: Role.rbac.authorization.k8s.io pipelines-scc-role\nrules: [{verbs: [use]}, {verbs: [get]}]", want: "rules: [{verbs: [use]}, {verbs: [get]}]"},
+		"a Secret linked to the pipeline account is kept": {
+			in: pipelines + "is: ServiceAccount pipeline\nsecrets: [{name: pipeline-dockercfg-k9w4d}, {name: git}]", want: "secrets: [{name: git}]"},
+		"what OLM made for an operator is dropped": {
+			in: "is: Deployment.apps op\nmetadata: {labels: {olm.owner: op.v1}, ownerReferences: [{kind: ClusterServiceVersion, name: op.v1, controller: false}]}\nby: {olm: spec}", want: "dropped"},
+		"Istio's CA is dropped":            {in: "is: ConfigMap istio-ca-root-cert\nmetadata: {labels: {istio.io/config: 'true'}}\ndata: {root-cert.pem: x}", want: "dropped"},
+		"a namesake of Istio's CA is kept": {in: "is: ConfigMap istio-ca-root-cert\ndata: {root-cert.pem: x}", want: "data: {root-cert.pem: x}"},
 		"an empty class and a chosen volume stay": {
 			in: "is: PersistentVolumeClaim d\nspec: {storageClassName: '', volumeName: pv}\nby: {kubectl: spec/volumeName}", want: "spec: {storageClassName: '', volumeName: pv}", note: "PersistentVolume pv"},
 		"a node port chosen through Helm stays, and an allocated one goes": {
