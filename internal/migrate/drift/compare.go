@@ -184,7 +184,7 @@ func keysOf(list string, items []any) ([]string, bool) {
 	for i, item := range items {
 		var parts []string
 		for _, field := range fields {
-			if value := (ownership.Path{field}).In(item); value != nil {
+			if value := (ownership.Path{field}).In(item); value != nil && value != "" {
 				parts = append(parts, fmt.Sprint(value))
 			}
 		}

@@ -2,8 +2,10 @@ package drift
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,10 +25,11 @@ var defaults = map[string]string{
 	"DaemonSet.apps maxSurge": "0", "DaemonSet.apps maxUnavailable": "1", "StatefulSet.apps maxUnavailable": "1",
 	"podManagementPolicy": "OrderedReady", "whenDeleted": "Retain", "whenScaled": "Retain",
 	"volumeClaimTemplates.apiVersion": "v1", "volumeClaimTemplates.kind": "PersistentVolumeClaim", "volumeMode": "Filesystem",
-	"dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler",
+	"dnsPolicy": "ClusterFirst", "spec.restartPolicy": "Always", "schedulerName": "default-scheduler",
 	"terminationGracePeriodSeconds": "30", "enableServiceLinks": "true", "Pod serviceAccountName": "default",
 	"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File", "protocol": "TCP",
-	"timeoutSeconds": "1 10", "periodSeconds": "10", "successThreshold": "1", "failureThreshold": "3",
+	"livenessProbe.timeoutSeconds": "1", "readinessProbe.timeoutSeconds": "1", "startupProbe.timeoutSeconds": "1",
+	"webhooks.timeoutSeconds": "10", "periodSeconds": "10", "successThreshold": "1", "failureThreshold": "3",
 	"httpGet.scheme": "HTTP", "httpGet.path": "/", "grpc.service": "", "fieldRef.apiVersion": "v1", "divisor": "0",
 	"defaultMode": "420", "expirationSeconds": "3600", "hostPath.type": "",
 	"backoffLimit": "6", "completions": "1", "parallelism": "1", "completionMode": "NonIndexed", "suspend": "false",
@@ -40,18 +43,32 @@ var defaults = map[string]string{
 	"rules.scope": "*", "service.port": "443", "preemptionPolicy": "PreemptLowerPriority",
 	"reclaimPolicy": "Delete", "persistentVolumeReclaimPolicy": "Retain", "volumeBindingMode": "Immediate",
 	"to.weight": "100", "to.kind": "Service", "wildcardPolicy": "None",
+	"iscsiInterface": "default", "rbd.keyring": "/etc/ceph/keyring", "rbd.pool": "rbd", "rbd.user": "admin",
+	"azureDisk.cachingMode": "ReadWrite", "azureDisk.fsType": "ext4", "azureDisk.kind": "Shared", "azureDisk.readOnly": "false",
+	"ports.name": "", "onPodConditions.status": "True", "allocationMode": "ExactCount", "exactly.count": "1", "firstAvailable.count": "1",
+	"targetCPUUtilizationPercentage": "80", "selectPolicy": "Max", "scaleUp.stabilizationWindowSeconds": "0",
+}
+
+// listDefaults holds the defaults that are lists, as JSON.
+var listDefaults = map[string]string{
+	"spec.metrics":       `[{"resource":{"name":"cpu","target":{"averageUtilization":80,"type":"Utilization"}},"type":"Resource"}]`,
+	"scaleDown.policies": `[{"periodSeconds":15,"type":"Percent","value":100}]`,
+	"scaleUp.policies":   `[{"periodSeconds":15,"type":"Pods","value":4},{"periodSeconds":15,"type":"Percent","value":100}]`,
 }
 
 // alwaysPresent are the fields that the server stores as {} when they are not sent.
 var alwaysPresent = []string{
 	"resources", "securityContext", "strategy", "updateStrategy", "metadata", "labels", "annotations", "spec", "status", "data",
-	"objectSelector", "selector", "nodeSelector", "matchLabels", "limits", "requests",
+	"objectSelector", "selector", "nodeSelector", "matchLabels", "limits", "requests", "conditions",
 }
 
 func (c *comparison) isDefault(side int, path ownership.Path, value any) bool {
 	name := path[len(path)-1]
 	if list, isList := value.([]any); isList && len(list) == 0 {
 		return true
+	}
+	if c.kind == "PodDisruptionBudget.policy" && name == "selector" {
+		return false // An empty one selects every Pod, and a missing one none.
 	}
 	if fields, isMap := value.(map[string]any); isMap && len(fields) == 0 && (slices.Contains(alwaysPresent, name) || c.kind == "NetworkPolicy.networking.k8s.io" && len(path) == 2) {
 		return true
@@ -65,7 +82,7 @@ func (c *comparison) isDefault(side int, path ownership.Path, value any) bool {
 	switch {
 	case c.sides[0].Schema != nil || c.sides[1].Schema != nil:
 		return schemaDefault(c.sides[0].Schema, path, value) || schemaDefault(c.sides[1].Schema, path, value)
-	case parent == "labels" && (c.kind == "Job.batch" || c.kind == "ReplicationController"):
+	case parent == "labels" && c.kind == "Job.batch", (parent == "labels" || parent == "selector") && c.kind == "ReplicationController":
 		return ownership.Path{"spec", "template", "metadata", "labels", name}.In(c.sides[side].Clean) == value
 	case slices.Contains([]string{"labels", "annotations", "data", "binaryData", "matchLabels", "selector", "nodeSelector"}, parent):
 		return false
@@ -75,8 +92,29 @@ func (c *comparison) isDefault(side int, path ownership.Path, value any) bool {
 			return true
 		}
 	}
-	return c.isDerived(side, name, holder, value) || c.kind == "Pod" && parent == "requests" &&
-		path[:len(path)-2].With("limits", name).In(c.sides[side].Clean) == value
+	if known, found := listDefaults[parent+"."+name]; found {
+		return sameScalar(json.RawMessage(known), value)
+	}
+	return c.isDerived(side, name, holder, value) || c.isDerivedAmount(side, path, parent, value)
+}
+
+// isDerivedAmount knows the amounts of a resource that follow from others, or from a LimitRange.
+func (c *comparison) isDerivedAmount(side int, path ownership.Path, parent string, value any) bool {
+	name := path[len(path)-1]
+	equals := func(sibling string) bool {
+		return sameScalar(path[:len(path)-2].With(sibling, name).In(c.sides[side].Clean), value)
+	}
+	switch c.kind + " " + parent {
+	case "LimitRange default":
+		return equals("max")
+	case "LimitRange defaultRequest":
+		return equals("default") || equals("min")
+	case "Pod requests":
+		return equals("limits") || ownership.SetByLimitRange(c.sides[side].Source, path)
+	case "Pod limits":
+		return ownership.SetByLimitRange(c.sides[side].Source, path)
+	}
+	return false
 }
 
 // isDerived knows the defaults that follow from the fields beside them.
@@ -88,6 +126,14 @@ func (c *comparison) isDerived(side int, name string, holder map[string]any, val
 			return value == "Always"
 		}
 		return value == "IfNotPresent"
+	case "emptyDir":
+		return sameScalar(value, map[string]any{})
+	case "hostPort":
+		return c.kind == "Pod" && ownership.Path{"spec", "hostNetwork"}.In(c.sides[side].Clean) == true && sameScalar(value, holder["containerPort"])
+	case "backoffLimit":
+		return holder["backoffLimitPerIndex"] != nil && sameScalar(value, math.MaxInt32)
+	case "podReplacementPolicy":
+		return holder["podFailurePolicy"] != nil && value == "Failed"
 	case "targetPort":
 		return sameScalar(value, holder["port"])
 	case "serviceAccount":
