@@ -20,7 +20,7 @@ import (
 func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
 	inspection := d.Catalogue.Inspect(live.Source)
 	contested := slices.DeleteFunc(slices.Clone(lacking), func(f drift.Field) bool {
-		return f.Op == apply.OpRemove || slices.Equal(inspection.Managers(f.Path), []string{Manager})
+		return f.Op == apply.OpRemove || f.Op == apply.OpAdd || onlyOurs(live.Source, inspection.Managers(f.Path))
 	})
 	if slices.ContainsFunc(contested, func(f drift.Field) bool { return f.Path[0] == "roleRef" }) {
 		return Result{Action: Conflict, Reason: "the target has a binding of this name to another role, and a binding's role cannot change"}, nil

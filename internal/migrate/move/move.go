@@ -148,11 +148,16 @@ func holdBack(ctx context.Context, source *cluster.Cluster, snapshot *cluster.Sn
 		for hops := 0; it != nil && it.Object == nil && hops < 10; hops++ {
 			it = byID[it.Controller]
 		}
-		if it != nil && len(claims) > 0 && !ownership.JobFinished(it.Source) {
+		if it != nil && len(claims) > 0 && !staysFinished(it) {
 			it.waitsFor = slices.Compact(slices.Sorted(slices.Values(append(it.waitsFor, claims...))))
 		}
 	}
 	return nil
+}
+
+// staysFinished reports whether the item is a Job whose copy will not run.
+func staysFinished(it *item) bool {
+	return ownership.JobFinished(it.Source) && ownership.Path{"spec", "suspend"}.In(it.Object) == true
 }
 
 // templateClaims returns a StatefulSet's bound claims, which are named TEMPLATE-SET-ORDINAL.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 
+	"github.com/graft-fleet/graft/internal/migrate/drift"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
@@ -87,7 +88,7 @@ func withOwnAnnotations(object map[string]any) (out, annotations map[string]any)
 
 // withoutValues masks a Secret's values in a server's message, which a webhook may have put there.
 func withoutValues(it *item, message string) string {
-	data, _ := it.Object["data"].(map[string]any)
+	data, _ := drift.Canonical(it.Object)["data"].(map[string]any)
 	for _, value := range data {
 		const shortest = 4
 		encoded, _ := value.(string)

@@ -52,7 +52,7 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 			return err
 		})
 		if err == nil {
-			return d.settle(ctx, it, result)
+			return d.settle(ctx, it, t, result)
 		}
 		_, taken := errors.AsType[*apply.ExistsError](err)
 		// The server checks the right to create, and a pinned port, before it checks the name.
@@ -82,7 +82,13 @@ func refusal(it *item, mayExist bool, err error) Result {
 }
 
 // settle waits until what was written can be used.
-func (d *delivery) settle(ctx context.Context, it *item, result Result) Result {
+func (d *delivery) settle(ctx context.Context, it *item, t cluster.Type, result Result) Result {
+	// An unchanged object may come from a run that ended just before this step.
+	if action := result.Action; action == Created || action == Updated || action == Unchanged && !slices.ContainsFunc(entriesOf(d.found[it.id].Source), byHelm) {
+		if err := cluster.Retry(ctx, func() error { return d.returnToHelm(ctx, it, t) }); err != nil {
+			return failed("it was written, but helm upgrade would conflict with it: %s", withoutValues(it, err.Error()))
+		}
+	}
 	if it.id.Kind == cluster.CRDKind && !d.DryRun && !result.Action.Missing() {
 		if err := d.await(ctx, it.id, patience, established); err != nil {
 			return failed("the target has not established it: %v", err)
@@ -126,6 +132,18 @@ func (d *delivery) inWireForm(object map[string]any) client.Object {
 	return typed
 }
 
+// reachOf returns the part of an object that says whom it selects or what it allows, if the field is in it.
+// There, an addition changes the meaning of the rest: one more rule turns a policy that denies all into one that allows all.
+func reachOf(it *item, f drift.Field) ownership.Path {
+	switch {
+	case f.Path[0] == "rules":
+		return f.Path[:1]
+	case len(f.Path) > 1 && f.Path[0] == "spec" && (f.Path[1] == "selector" || it.id.Kind == "NetworkPolicy.networking.k8s.io"):
+		return f.Path[:2]
+	}
+	return nil
+}
+
 // reconcile deals with an object that the target already has.
 func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outcome) (Result, error) {
 	object := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(live.Source)}
@@ -133,7 +151,7 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 		return failed("it is being deleted on the target; run again when it is gone"), nil
 	}
 	lacking := slices.DeleteFunc(drift.Compare(d.Catalogue, drift.Side{Clean: it.Object, Source: it.Source}, drift.SideOf(live)),
-		func(f drift.Field) bool { return f.Op == apply.OpAdd })
+		func(f drift.Field) bool { return f.Op == apply.OpAdd && reachOf(it, f) == nil })
 	if it.Shared || live.Shared {
 		return d.merge(ctx, it, live, object, lacking)
 	}
@@ -157,7 +175,18 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 }
 
 func (d *delivery) update(ctx context.Context, it *item, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
-	intent := apply.Intent{Object: withRecord(it.Object), Force: true, IfUnchanged: true, Adopt: []apply.Adoption{{Managers: []string{Manager}}}}
+	intent := apply.Intent{Object: withRecord(it.Object), Force: true, IfUnchanged: true, Adopt: []apply.Adoption{{Managers: ownManagers(object.Object)}}}
+	for _, f := range lacking {
+		if f.Op != apply.OpAdd {
+			continue
+		}
+		// An apply removes only its own manager's fields.
+		managers := d.Catalogue.Inspect(object.Object).Managers(f.Path)
+		if !d.TakeOver && !onlyOurs(object.Object, managers) {
+			return conflict(lacking), nil
+		}
+		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: managers, Fields: []apply.Path{apply.Field(reachOf(it, f)...)}})
+	}
 	change, err := d.applier.Plan(object, intent)
 	if err != nil {
 		return Result{}, err
@@ -174,9 +203,10 @@ func (d *delivery) update(ctx context.Context, it *item, object *unstructured.Un
 
 // writers reports whether a migration made the object, and whether another person has written to it.
 func (d *delivery) writers(object *unstructured.Unstructured) (ours, touched bool) {
+	own := ownManagers(object.Object)
 	for _, entry := range object.GetManagedFields() {
 		ours = ours || entry.Manager == Manager
-		touched = touched || entry.Manager != Manager && entry.Subresource != "status" && d.Catalogue.FieldManager(entry.Manager).Owner != ownership.Machine
+		touched = touched || !slices.Contains(own, entry.Manager) && entry.Subresource != "status" && d.Catalogue.FieldManager(entry.Manager).Owner != ownership.Machine
 	}
 	return ours, touched
 }
@@ -188,7 +218,8 @@ func (d *delivery) dropsFields(it *item, live ownership.Outcome, record map[stri
 			if f.Op != apply.OpRemove || f.Path.In(live.Source) == nil {
 				return false
 			}
-			return slices.Contains(d.Catalogue.Inspect(live.Source).Managers(f.Path), Manager)
+			own := ownManagers(live.Source)
+			return slices.ContainsFunc(d.Catalogue.Inspect(live.Source).Managers(f.Path), func(name string) bool { return slices.Contains(own, name) })
 		})
 }
 

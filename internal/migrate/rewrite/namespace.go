@@ -68,9 +68,13 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 		edit(o.Object, "spec conversion webhook clientConfig service", "namespace", rename)
 	case "Secret":
 		if o.Object["type"] == ownership.HelmReleaseSecretType {
-			r.release(o)
+			r.release(o, 2) // The Secret's base64 holds Helm's own.
 		}
 		return
+	case "ConfigMap":
+		if (ownership.Path{"metadata", "labels", "owner"}).In(o.Object) == "helm" {
+			r.release(o, 1)
+		}
 	}
 	if raw, err := json.Marshal(o.Object); err == nil {
 		for old := range r.Namespaces {
@@ -82,9 +86,9 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 }
 
 // release moves Helm's record, or the next upgrade would act on the old namespace.
-func (r *Rules) release(o *ownership.Outcome) {
+func (r *Rules) release(o *ownership.Outcome, encodings int) {
 	edit(o.Object, "data", "release", func(stored string) string {
-		moved, err := moveRelease(stored, o.ID.Namespace, lookup(r.Namespaces)(o.ID.Namespace))
+		moved, err := moveRelease(stored, encodings, o.ID.Namespace, lookup(r.Namespaces)(o.ID.Namespace))
 		if err != nil {
 			o.Notes = append(o.Notes, fmt.Sprintf("Helm's record still names namespace %s, as it could not be read; do not upgrade the release", o.ID.Namespace))
 			return stored
@@ -93,9 +97,12 @@ func (r *Rules) release(o *ownership.Outcome) {
 	})
 }
 
-func moveRelease(stored, from, to string) (string, error) {
-	// The Secret's base64 holds Helm's own.
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored))))
+func moveRelease(stored string, encodings int, from, to string) (string, error) {
+	var decoded io.Reader = strings.NewReader(stored)
+	for range encodings {
+		decoded = base64.NewDecoder(base64.StdEncoding, decoded)
+	}
+	unzipped, err := gzip.NewReader(decoded)
 	if err != nil {
 		return "", err
 	}
@@ -115,5 +122,9 @@ func moveRelease(stored, from, to string) (string, error) {
 	if err := errors.Join(json.NewEncoder(writer).Encode(release), writer.Close()); err != nil {
 		return "", err
 	}
-	return base64.StdEncoding.EncodeToString(base64.StdEncoding.AppendEncode(nil, zipped.Bytes())), nil
+	encoded := zipped.Bytes()
+	for range encodings {
+		encoded = base64.StdEncoding.AppendEncode(nil, encoded)
+	}
+	return string(encoded), nil
 }
