@@ -77,6 +77,15 @@ type Snapshot struct {
 	mu       sync.Mutex
 }
 
+// Hides reports whether a failed list is known to have held something: an object that was read names it as its owner.
+func (s *Snapshot) Hides(f Failure) bool {
+	return f.Namespace != "" && slices.ContainsFunc(s.Objects, func(object map[string]any) bool {
+		return Text(object, "metadata", "namespace") == f.Namespace && slices.ContainsFunc(Items(object, "metadata", "ownerReferences"), func(owner any) bool {
+			return Text(owner, "kind") == f.Type.Kind && strings.HasPrefix(Text(owner, "apiVersion"), f.Type.Group+"/")
+		})
+	})
+}
+
 // Gather reads namespaces and the cluster-wide objects that they need.
 func (c *Cluster) Gather(ctx context.Context, query Query) (*Snapshot, error) {
 	s := &Snapshot{query: query, Failures: slices.Clone(c.Undiscovered), accounts: map[ownership.ID]bool{}}

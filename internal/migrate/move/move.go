@@ -65,7 +65,7 @@ func Run(ctx context.Context, source, target *cluster.Cluster, options Options) 
 	}
 	report := &Report{DryRun: options.DryRun, NotRead: []NotRead{}}
 	for _, failure := range snapshot.Failures {
-		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), failure.Expected()})
+		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), failure.Expected() && !snapshot.Hides(failure)})
 	}
 	options.knowsAllFields = target.IsAtLeast(ctx, source)
 	items := plan(snapshot, options, report)

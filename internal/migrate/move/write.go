@@ -110,8 +110,11 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 		return Result{Action: Created}, nil
 	}
 	if account := accountOf(it); account.Name != "" && !d.DryRun && d.items[account] == nil {
-		// The target's controller makes the default account. If there is none, the server says what follows.
-		_ = d.await(ctx, account, 3*time.Second, func(map[string]any) bool { return true })
+		// The target's controller makes the default account. If there is none, the server refuses a Pod, but takes a token.
+		err := d.await(ctx, account, 3*time.Second, func(map[string]any) bool { return true })
+		if it.id.Kind == "Secret" && errors.Is(err, context.DeadlineExceeded) {
+			return failed("the target lacks %s, and would delete its token", account), nil
+		}
 	}
 	_, err := d.applier.Create(ctx, d.inWireForm(withRecord(it.Object)))
 	return Result{Action: Created}, err
@@ -166,12 +169,19 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	case it.id.Kind == cluster.CRDKind && !ours:
 		it.Notes = append(it.Notes, "the target has another form of this CRD, which was left alone: "+pathsOf(lacking))
 		return Result{Action: Skipped, Reason: "the target has its own"}, nil
-	case !d.TakeOver && (!ours || repeated):
+	case !d.TakeOver && (!ours || repeated || slices.ContainsFunc(lacking, func(f drift.Field) bool { return removedOnTarget(f, record) })):
 		return conflict(lacking), nil
 	case len(it.waitsFor) > 0:
 		return held(it), nil
 	}
 	return d.update(ctx, it, object, lacking)
+}
+
+// removedOnTarget reports whether an earlier run wrote a key that is gone, which leaves no manager to tell of it.
+// A place in a list proves nothing, as the source's items may have moved.
+func removedOnTarget(f drift.Field, record map[string]any) bool {
+	return f.Op == apply.OpRemove && f.Path.In(record) != nil &&
+		!slices.ContainsFunc(f.Path, func(step string) bool { return strings.Trim(step, "0123456789") == "" })
 }
 
 func (d *delivery) update(ctx context.Context, it *item, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
