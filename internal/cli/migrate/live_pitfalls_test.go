@@ -134,3 +134,15 @@ func TestAConstraintThatTheAccountsUseIsNamedAndNotMoved(t *testing.T) {
 		object(kind+"unrelated", "users: ['system:serviceaccount:else:default']") + binding("RoleBinding use", "system:openshift:scc:bound", "{kind: ServiceAccount, name: default}"))
 	between("migrate", source, target).want(0, "/named: the namespace's accounts use", "/bound: the namespace's accounts use", "!unrelated")
 }
+
+func TestACopyWithinAClusterLeavesTheOriginalsClusterWideObjectsAlone(t *testing.T) {
+	source, _ := sides(t, "original")
+	source.create(object("v1 Secret r", "labels: {owner: helm, name: r} | type: helm.sh/release.v1") +
+		object("rbac.authorization.k8s.io/v1 ClusterRole original", "annotations: {meta.helm.sh/release-name: r, meta.helm.sh/release-namespace: original} | rules: []") +
+		binding("ClusterRoleBinding original", "original", "{kind: ServiceAccount, name: default, namespace: original}"))
+	before := source.get("clusterrole/original", "clusterrolebinding/original").stream()
+	between("migrate", source, source, "--to-namespace", "twin", "--take-over").want(0, "k8s.io/original-twin: grants ClusterRole original, in the whole cluster, to ServiceAccount twin/default")
+	if after := source.get("clusterrole/original", "clusterrolebinding/original").stream(); after != before {
+		t.Errorf("the originals changed from\n%s\nto\n%s", before, after)
+	}
+}

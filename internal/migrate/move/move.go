@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/graft-fleet/graft/internal/migrate/cluster"
 	"github.com/graft-fleet/graft/internal/migrate/rewrite"
 	"github.com/graft-fleet/graft/pkg/ownership"
@@ -31,6 +33,8 @@ type Options struct {
 	// knowsAllFields says that the target is no older than the source. An older one would pass over the
 	// fields that it lacks in protobuf, and refuses them only in JSON.
 	knowsAllFields bool
+	// within says that the copy stays in the source's cluster, whose cluster-wide objects must not change.
+	within bool
 }
 
 // item is one object on its way.
@@ -60,8 +64,8 @@ func Run(ctx context.Context, source, target *cluster.Cluster, options Options) 
 	if err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
-	if err := checkApart(ctx, source, target, snapshot, options.Rules); err != nil {
-		return nil, err
+	if options.within = sameCluster(ctx, source, target, snapshot); options.within && len(options.Rules.Namespaces) == 0 {
+		return nil, errors.New("the source and the destination are the same; name another cluster, or pass --to-namespace")
 	}
 	report := &Report{DryRun: options.DryRun, NotRead: []NotRead{}}
 	for _, failure := range snapshot.Failures {
@@ -88,19 +92,12 @@ func Check(ctx context.Context, target *cluster.Cluster, catalogue *ownership.Ca
 	return report, deliver(ctx, target, Options{Catalogue: catalogue, DryRun: true, TakeOver: true}, items, report)
 }
 
-// checkApart refuses a destination that is the source, under whatever address.
-func checkApart(ctx context.Context, source, target *cluster.Cluster, snapshot *cluster.Snapshot, rules rewrite.Rules) error {
-	for _, namespace := range snapshot.Namespaces {
-		id := ownership.IDOf(namespace)
-		if renamed, found := rules.Namespaces[id.Name]; found && renamed != id.Name {
-			continue
-		}
-		other, _ := target.GetKind(ctx, id) // Who may not read it is caught by the address.
-		if source.Config.Host == target.Config.Host || other != nil && cluster.Text(other, "metadata", "uid") == cluster.Text(namespace, "metadata", "uid") {
-			return errors.New("the source and the destination are the same; name another cluster, or pass --to-namespace")
-		}
-	}
-	return nil
+// sameCluster reports whether the destination is the source, under whatever address.
+func sameCluster(ctx context.Context, source, target *cluster.Cluster, snapshot *cluster.Snapshot) bool {
+	return source.Config.Host == target.Config.Host || slices.ContainsFunc(snapshot.Namespaces, func(namespace map[string]any) bool {
+		other, _ := target.GetKind(ctx, ownership.IDOf(namespace)) // Who may not read it is caught by the address.
+		return other != nil && cluster.Text(other, "metadata", "uid") == cluster.Text(namespace, "metadata", "uid")
+	})
 }
 
 // plan cleans and rewrites all that was gathered.
@@ -121,10 +118,15 @@ func plan(snapshot *cluster.Snapshot, options Options, report *Report) []*item {
 		case o.ID.Kind == cluster.ClusterRoleBindingKind && o.Object != nil:
 			o.Object["subjects"] = slices.DeleteFunc(cluster.Items(o.Object, "subjects"), func(subject any) bool { return !snapshot.Concerns(subject) })
 			o.Shared = true
+			if options.within {
+				(&unstructured.Unstructured{Object: o.Object}).SetName(o.ID.Name + "-" + options.Rules.Namespaces[options.Query.Namespaces[0]])
+			}
 		case o.ID.Kind == "Namespace":
 			o.Shared = true
 		}
-		options.Rules.Apply(&o)
+		if !options.within || o.ID.Kind != cluster.ClusterRoleKind && o.ID.Kind != cluster.CRDKind {
+			options.Rules.Apply(&o)
+		}
 		items = append(items, newItem(o))
 	}
 	return items
