@@ -22,10 +22,11 @@ lint: check-generated
 generate:
 	$(GO) tool controller-gen object crd paths=./api/... output:crd:dir=api/crds
 	$(GO) generate ./pkg/ownership
+	$(GO) test ./internal/terraform/provider -run Reference -update
 	rm -rf charts/graft/files/crds && mkdir charts/graft/files/crds && cp api/crds/*.yaml charts/graft/files/crds/
 
 # Fails when a generated file was not committed with the change that it follows from.
 check-generated:
-	@before=$$(find api charts pkg -type f | sort | xargs cksum); $(MAKE) --no-print-directory generate && \
-	test "$$before" = "$$(find api charts pkg -type f | sort | xargs cksum)" || \
+	@before=$$(find api charts docs pkg -type f | sort | xargs cksum); $(MAKE) --no-print-directory generate && \
+	test "$$before" = "$$(find api charts docs pkg -type f | sort | xargs cksum)" || \
 	{ echo "generated files were out of date; commit the result of make generate"; exit 1; }
