@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,7 +20,9 @@ import (
 )
 
 var (
-	clusterAdmin      = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"}
+	clusterAdmin = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"}
+	// bindingRetry lets many organizations join one cluster at once.
+	bindingRetry      = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.3, Jitter: 1}
 	errForeignBinding = errors.New(`the ClusterRoleBinding "greenhouse" grants another role than cluster-admin; delete or rename it`)
 )
 
@@ -100,7 +104,7 @@ func withdrawAccount(ctx context.Context, conn *remote.Conn, organization string
 
 // editBinding calls edit with the current binding, or an empty one, until no other writer gets in between.
 func editBinding(ctx context.Context, conn *remote.Conn, edit func(*rbacv1.ClusterRoleBinding) error) (binding *rbacv1.ClusterRoleBinding, err error) {
-	err = retry.OnError(retry.DefaultRetry, controller.IsStale, func() error {
+	err = retry.OnError(bindingRetry, controller.IsStale, func() error {
 		binding = &rbacv1.ClusterRoleBinding{}
 		if err := client.IgnoreNotFound(conn.Client.Get(ctx, client.ObjectKey{Name: hubUser}, binding)); err != nil {
 			return err
