@@ -71,6 +71,20 @@ func adopt(entries []managerEntry, manager, apiVersion string, live map[string]a
 	return slices.DeleteFunc(entries, func(e managerEntry) bool { return e.fields.Empty() }), true
 }
 
+// disown takes the paths out of the manager's own entry, and reports whether it had any.
+func disown(entries []managerEntry, manager string, paths []Path) bool {
+	own := slices.IndexFunc(entries, func(e managerEntry) bool { return e.isApplyOf(manager) })
+	if own < 0 || len(paths) == 0 {
+		return false
+	}
+	before, given := entries[own].fields, &fieldpath.Set{}
+	for _, path := range paths {
+		given.Insert(fieldpath.Path(path))
+	}
+	entries[own].fields = before.Difference(given)
+	return !entries[own].fields.Equals(before)
+}
+
 func unowned(entries []managerEntry, live map[string]any, paths []Path) *fieldpath.Set {
 	set := &fieldpath.Set{}
 	for _, path := range paths {

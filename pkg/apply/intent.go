@@ -23,6 +23,8 @@ type Intent struct {
 	ForceUpdates bool
 	// Adopt names the fields to take over from predecessors first.
 	Adopt []Adoption
+	// Disown names fields that the manager gives up first, so that they stay although the intent lacks them.
+	Disown []Path
 	// Repeated says that the manager last applied this same intent. A field that it still owns is then
 	// right, even if defaults or a webhook made it differ: whoever changes a value takes its ownership.
 	Repeated bool

@@ -21,8 +21,10 @@ type Observed struct {
 	Present bool
 	// Drifted says that this value as a whole is gone or differs. What lies below it is then not compared.
 	Drifted bool
-	Fields  map[string]*Observed
-	// Items are in the intent's order. In a list with keys, another order is no drift.
+	// Moved says that an item has changed places with another of the intent, in a list whose order has an effect.
+	Moved  bool
+	Fields map[string]*Observed
+	// Items are in the intent's order.
 	Items []*Observed
 
 	// unit is the path under which managedFields tracks the value: its own, or that of an atomic value around it.
@@ -106,6 +108,8 @@ func (o *Observed) descend(step fieldpath.PathElement, want, live any, present b
 
 func (o *Observed) walkByKey(want []any, shape *fieldpath.Set) {
 	live, _ := o.Live.([]any)
+	var found []*Observed
+	var places []int
 	for i, step := range itemSteps(want, shape, &fieldpath.Set{}) {
 		at := indexOf(live, step)
 		if step.Key != nil && len(*step.Key) == 0 {
@@ -115,7 +119,31 @@ func (o *Observed) walkByKey(want []any, shape *fieldpath.Set) {
 		if at >= 0 && at < i && i < len(live) && indexOf(live[i:i+1], step) == 0 {
 			at = i
 		}
-		o.addItem(step, i, live, at, shape, false)
+		if o.addItem(step, i, live, at, shape, false); at >= 0 {
+			found, places = append(found, o.Items[i]), append(places, at)
+		}
+	}
+	if slices.Contains(orderedLists, o.Path.Name()) && !slices.IsSorted(places) {
+		o.markMoved(found, places)
+	}
+}
+
+// orderedLists have keys, and yet an order with an effect: a variable can refer only to earlier ones, and
+// init containers run in turn.
+var orderedLists = []string{"env", "initContainers"}
+
+// markMoved marks the items whose places in the live list are out of order, unless that order is accepted.
+func (o *Observed) markMoved(items []*Observed, places []int) {
+	sorted := slices.Sorted(slices.Values(places))
+	ranks := make([]int, len(places))
+	for i, at := range places {
+		ranks[i] = slices.Index(sorted, at)
+	}
+	if o.view.accept(o, digestOf(nil, ranks)) {
+		return
+	}
+	for i, item := range items {
+		item.Moved = places[i] != sorted[i]
 	}
 }
 
@@ -144,10 +172,12 @@ func (o *Observed) addItem(step fieldpath.PathElement, index int, live []any, at
 	o.Items = append(o.Items, o.descend(step, o.Want.([]any)[index], counterpart, at >= 0, shape, atomic))
 }
 
-func (o *Observed) differs(want, live any) {
+func (o *Observed) differs(want, live any) { o.Drifted = !o.view.accept(o, digestOf(want, live)) }
+
+func digestOf(want, live any) string {
 	raw, _ := json.Marshal([]any{want, live}) // Both were decoded from JSON.
 	digest := sha256.Sum256(raw)
-	o.Drifted = !o.view.accept(o, base64.RawStdEncoding.EncodeToString(digest[:9]))
+	return base64.RawStdEncoding.EncodeToString(digest[:9])
 }
 
 // Owners returns the managers that own the value or a part of it, sorted.
@@ -155,6 +185,9 @@ func (o *Observed) Owners() []string { return ownersAmong(o.view.managers, o.uni
 
 // Atomic reports whether managedFields tracks the value only as a part of one around it.
 func (o *Observed) Atomic() bool { return len(o.unit) < len(o.Path) }
+
+// Keyed reports whether the value is a list whose items managedFields tracks one by one.
+func (o *Observed) Keyed() bool { return len(o.Items) > 0 && !o.Items[0].Atomic() }
 
 // Walk visits the value and, while visit returns true, those below it.
 func (o *Observed) Walk(visit func(*Observed) bool) {
@@ -169,11 +202,11 @@ func (o *Observed) Walk(visit func(*Observed) bool) {
 	}
 }
 
-// Changed reports whether the value, or anything in it, has drifted.
+// Changed reports whether the value, or anything in it, has drifted or moved.
 func (o *Observed) Changed() bool {
 	changed := false
 	o.Walk(func(part *Observed) bool {
-		changed = changed || part.Drifted
+		changed = changed || part.Drifted || part.Moved
 		return !changed
 	})
 	return changed

@@ -87,3 +87,27 @@ func TestRevisionSparesAFieldAddedInsideAnAtomicValue(t *testing.T) {
 	apply.Revise(f.object(role(", resourceNames: [one]")).Object, next.Object, f.live(next)).SpareOthers(f.applier.Manager(), never)
 	f.equal(f.object(role("")), next)
 }
+
+func TestAnotherOrderOfVariablesMovesThem(t *testing.T) {
+	f := newFixture(t)
+	want := f.deployment("", "env: [{name: A, value: a}, {name: B, value: b}]")
+	f.apply(f.deployment("", "env: [{name: A, value: a}, {name: C, value: c}, {name: B, value: b}]"))
+	f.equal(false, apply.Observe(want.Object, f.live(want), nil).Changed())
+
+	f.apply(f.deployment("", "env: [{name: B, value: b}, {name: A, value: a}]"))
+	f.equal(true, apply.Observe(want.Object, f.live(want), nil).Changed())
+	_, accepted := apply.Accept(want.Object, f.live(want), nil)
+	f.equal(false, apply.Observe(want.Object, f.live(want), accepted).Changed())
+}
+
+func TestADisownedFieldStays(t *testing.T) {
+	f := newFixture(t)
+	f.apply(f.deployment("replicas: 5", "args: [a]"))
+	previous, next := f.deployment("", "args: [a]"), f.deployment("", "args: [b]")
+	live := f.live(next)
+	surplus := apply.Revise(previous.Object, next.Object, live).Surplus(f.applier.Manager(), func(apply.Path) bool { return false })
+	_, err := f.applier.Apply(f.Context(), live, apply.Intent{Object: next, Disown: surplus})
+	f.must(err)
+	f.equal(int64(5), f.value(next, "spec", "replicas"))
+	f.equal(0, len(apply.Owners(live, apply.Field("spec", "replicas"))))
+}

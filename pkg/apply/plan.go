@@ -51,7 +51,9 @@ func (a *Applier) plan(live client.Object, intent Intent) (*plan, error) {
 		if p.managers, err = parseManagers(live); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Object, err)
 		}
+		disowned := disown(p.managers, a.manager, intent.Disown)
 		p.managers, p.Adopted = adopt(p.managers, a.manager, want.GetAPIVersion(), p.live, intent.Adopt)
+		p.Adopted = p.Adopted || disowned
 		p.Action = Unchanged
 		p.shelterUnownedKeys(a.manager)
 	}

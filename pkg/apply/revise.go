@@ -121,6 +121,28 @@ func (r *Revision) Carry(manager string, keep func(Path) bool) {
 	carry(r.next.Want, r.next.Live, carried)
 }
 
+// Surplus returns, for [Intent.Disown], what the manager has applied although neither intent has it, apart
+// from the shared fields that Carry keeps. A predecessor that applied whole objects leaves such claims.
+func (r *Revision) Surplus(manager string, shared func(Path) bool) []Path {
+	known := map[string]bool{}
+	r.previous.Walk(func(o *Observed) bool {
+		known[o.Path.String()] = true
+		return true
+	})
+	var surplus []Path
+	for _, entry := range r.next.view.managers {
+		if !entry.isApplyOf(manager) {
+			continue
+		}
+		entry.fields.Iterate(func(p fieldpath.Path) {
+			if !known[p.String()] && r.wanted[p.String()] == nil && !shared(Path(p)) {
+				surplus = append(surplus, Path(p.Copy()))
+			}
+		})
+	}
+	return surplus
+}
+
 // carry copies the fields in set from live into want, where want lacks them.
 func carry(want, live any, set *fieldpath.Set) any {
 	steps := stepsOf(set)
