@@ -10,23 +10,20 @@ import (
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
-// Hidden stands in state for a drifted value that may be secret, so that no plan shows it.
-const Hidden = "(changed outside Terraform)"
+var hiddenData = base64.StdEncoding.EncodeToString([]byte(schema.Hidden))
 
-var hiddenData = base64.StdEncoding.EncodeToString([]byte(Hidden))
-
-// ResolvePlaceholders undoes what ignore_changes copies from state into an intent: Hidden becomes the
+// ResolvePlaceholders undoes what ignore_changes copies from state into an intent: a hidden value becomes the
 // live value, and the null that stands for a list's lost item goes.
 func ResolvePlaceholders(intent schema.Values, live *unstructured.Unstructured) {
 	apply.Observe(intent, live, nil).Walk(func(parent *apply.Observed) bool {
 		for name, o := range parent.Fields {
 			items, isList := o.Want.([]any)
 			switch fields := parent.Want.(schema.Values); {
-			case o.Want == Hidden || o.Want == hiddenData || (isList && schema.Holds(items, Hidden) && (len(o.Items) == 0 || o.Items[0].Atomic())):
+			case o.Want == schema.Hidden || o.Want == hiddenData || (isList && schema.Holds(items, schema.Hidden) && !o.Keyed()):
 				if fields[name] = o.Live; !o.Present {
 					delete(fields, name)
 				}
-			case isList && len(o.Items) > 0 && !o.Items[0].Atomic():
+			case o.Keyed():
 				fields[name] = slices.DeleteFunc(slices.Clone(items), func(item any) bool { return item == nil })
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -54,18 +55,25 @@ type Write struct {
 
 // Create makes the object, and fails if its name is taken.
 func (c *Cluster) Create(ctx context.Context, w Write) (*unstructured.Unstructured, error) {
+	if schema.Holds(w.Object, schema.Hidden) {
+		return nil, errors.New("ignore_changes has kept a hidden value, from which no object can be created; apply once more")
+	}
 	kube, err := c.Client()
 	if err != nil {
 		return nil, err
 	}
 	id, applier := IdentityOf(w.Object), apply.New(kube, w.Manager)
 	for patience := time.Now().Add(kindPatience); ; {
-		live := Stub(id)
+		live, sent := Stub(id), time.Now()
 		if err = checkScope(kube, id); err == nil && id.Name == "" {
 			live.Object = runtime.DeepCopyJSON(w.Object)
 			_, err = applier.Create(ctx, live)
 		} else if err == nil {
-			_, err = applier.Apply(ctx, live, apply.Intent{Object: w.Object})
+			if _, err = applier.Apply(ctx, live, apply.Intent{Object: w.Object}); unanswered(err) {
+				if made := c.madeSince(ctx, id, w.Manager, sent); made != nil {
+					return made, nil
+				}
+			}
 		}
 		if exists := new(apply.ExistsError); errors.As(err, &exists) {
 			return nil, fmt.Errorf("%w; import it, or choose another name", err)
@@ -77,6 +85,31 @@ func (c *Cluster) Create(ctx context.Context, w Write) (*unstructured.Unstructur
 			return nil, err
 		}
 	}
+}
+
+// unanswered reports whether a write may have been stored despite its error.
+func unanswered(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return status.Status().Code >= http.StatusInternalServerError
+	}
+	return err != nil && !errors.As(err, new(*apply.ExistsError))
+}
+
+// madeSince returns the object if manager has created it since then. An older one is another's, whose name was taken.
+func (c *Cluster) madeSince(ctx context.Context, id schema.Identity, manager string, since time.Time) *unstructured.Unstructured {
+	// Also after an interrupt: an object that stays out of state fails the next apply.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	live, _ := c.Get(ctx, id) // The write's error is the one to report.
+	if live == nil || live.GetCreationTimestamp().Time.Before(since.Truncate(time.Second)) {
+		return nil
+	}
+	// An object that has only a name has no managers.
+	if len(live.GetManagedFields()) > 0 && !apply.Manages(live, manager) {
+		return nil
+	}
+	return live
 }
 
 func checkScope(kube client.Client, id schema.Identity) error {
@@ -139,6 +172,7 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 	revision.SpareOthers(w.Manager, c.Filled)
 	if w.Shared != nil {
 		revision.Carry(w.Manager, w.Shared)
+		intent.Disown = revision.Surplus(w.Manager, w.Shared)
 	}
 	return intent
 }

@@ -57,6 +57,7 @@ func plannedObject(manifest any) schema.Values {
 // intentOf returns the manifest as it is sent: a Secret's stringData is part of its data.
 func intentOf(values schema.Values) schema.Values {
 	object := schema.As[schema.Values](schema.JSON(values["manifest"]))
+	unmove(object)
 	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
 		delete(schema.As[schema.Values](object, "metadata"), name)
 	}
@@ -67,7 +68,7 @@ func intentOf(values schema.Values) schema.Values {
 	data := schema.Values{}
 	maps.Copy(data, schema.As[schema.Values](object, "data"))
 	for key, v := range plain {
-		if data[key] = v; v != engine.Hidden {
+		if data[key] = v; v != schema.Hidden {
 			data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, v))
 		}
 	}
@@ -107,7 +108,7 @@ func driftedManifest(manifest schema.Values, observed *apply.Observed) any {
 	if data := observed.At("data"); data != nil {
 		plain := &apply.Observed{Fields: map[string]*apply.Observed{}}
 		for key, o := range data.Fields {
-			if o.Live = engine.Hidden; schema.Get(manifest, "stringData", key) != nil {
+			if o.Live = schema.Hidden; schema.Get(manifest, "stringData", key) != nil {
 				plain.Fields[key] = o
 				delete(data.Fields, key)
 			}
@@ -118,19 +119,17 @@ func driftedManifest(manifest schema.Values, observed *apply.Observed) any {
 }
 
 // withDrift moves no configured value, since Terraform marks sensitive ones by their place: an item that
-// is gone leaves a null, and a text that has moved within a list is hidden. around is that list.
+// is gone leaves a null, and a text that has moved within a list is hidden. around holds that list.
 func withDrift(v any, o *apply.Observed, around any) any {
 	if o == nil || !o.Changed() {
 		return v
 	}
 	configured, isList := schema.Plain(v).([]any)
-	if isList && around == nil && (len(o.Items) == 0 || o.Items[0].Atomic()) {
-		if around = configured; schema.Holds(configured, engine.Hidden) {
-			return v // What was hidden stays so until the apply.
-		}
+	if isList && !o.Keyed() && schema.Holds(configured, schema.Hidden) {
+		return v // What was hidden stays so until the apply.
 	}
 	if o.Drifted {
-		return shown(o.Live, schema.Plain(v), around)
+		return schema.Conceal(inTypesOf(o.Live, v), v, around)
 	}
 	if isList {
 		items := make([]any, len(configured))
@@ -141,41 +140,57 @@ func withDrift(v any, o *apply.Observed, around any) any {
 	}
 	fields := maps.Clone(schema.As[schema.Values](v))
 	for name, field := range fields {
-		if part := o.Fields[name]; part != nil && part.Drifted && !part.Present {
+		part := o.Fields[name]
+		switch _, isList := schema.Plain(field).([]any); {
+		case part != nil && part.Drifted && !part.Present:
 			delete(fields, name)
-		} else {
+		case isList && around == nil && part != nil && !part.Keyed():
+			fields[name] = withDrift(field, part, v)
+		default:
 			fields[name] = withDrift(field, part, around)
 		}
+	}
+	if o.Moved {
+		fields["name"] = fmt.Sprint(schema.Get(o.Want, "name")) + schema.Moved
 	}
 	return fields
 }
 
-// shown returns the live value as it goes into state in place of the configured one.
-func shown(live, configured, around any) any {
+// inTypesOf returns the live value with a string wherever one is configured, so that the map around it keeps its type.
+func inTypesOf(live, configured any) any {
 	switch live := live.(type) {
 	case []any:
-		items, was := make([]any, len(live)), schema.As[[]any](configured)
-		for i := range live {
-			if items[i] = shown(live[i], nil, around); i < len(was) {
-				items[i] = shown(live[i], was[i], around)
-			}
+		items, was := slices.Clone(live), schema.As[[]any](configured)
+		for i := range min(len(items), len(was)) {
+			items[i] = inTypesOf(live[i], was[i])
 		}
 		return items
 	case schema.Values:
 		fields := schema.Values{}
 		for name, field := range live {
-			fields[name] = shown(field, schema.Get(configured, name), around)
+			fields[name] = inTypesOf(field, schema.Get(configured, name))
 		}
 		return fields
-	case string:
-		if live != configured && schema.Holds(around, live) {
-			return engine.Hidden
-		}
 	case int64, float64, bool:
-		// A string stays a string, so that the map around it keeps its type.
-		if _, isText := configured.(string); isText {
+		if _, isText := schema.Plain(configured).(string); isText {
 			return fmt.Sprint(live)
 		}
 	}
 	return live
+}
+
+// unmove takes the mark of a moved item off each name in a manifest.
+func unmove(v any) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			unmove(item)
+		}
+	case schema.Values:
+		for name, field := range v {
+			if unmove(field); name == "name" {
+				v[name] = schema.Unmoved(field)
+			}
+		}
+	}
 }

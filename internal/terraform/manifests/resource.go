@@ -130,7 +130,7 @@ func (Resource) Plan(prior schema.State, config schema.Values) (schema.Plan, err
 	was, now := identify(prior.Values), identify(config)
 	// Another version of the same group is the same object.
 	sameKind := engine.Stub(was).GroupVersionKind().GroupKind() == engine.Stub(now).GroupVersionKind().GroupKind()
-	if !sameKind || was.Name != now.Name || was.Namespace != now.Namespace || freezes(prior.Values, config["manifest"]) {
+	if !sameKind || was.Name != now.Name || was.Namespace != now.Namespace || freezes(prior.Values, config) {
 		if prior.Values["manifest"] == nil {
 			return plan, &schema.Problem{
 				Path: schema.Path{"manifest"}, Summary: "The manifest is not the imported object's",
@@ -143,11 +143,14 @@ func (Resource) Plan(prior schema.State, config schema.Values) (schema.Plan, err
 }
 
 // freezes reports whether the manifest changes the data of an immutable ConfigMap or Secret.
-func freezes(prior schema.Values, manifest any) bool {
-	return schema.Get(prior, "manifest", "immutable") == true && schema.Get(manifest, "apiVersion") == "v1" &&
-		slices.ContainsFunc([]string{"data", "stringData", "binaryData", "immutable"}, func(part string) bool {
-			return !reflect.DeepEqual(schema.JSON(schema.Get(prior, "manifest", part)), schema.JSON(schema.Get(manifest, part)))
-		})
+func freezes(prior, config schema.Values) bool {
+	if schema.Get(prior, "manifest", "immutable") != true || schema.Get(config, "manifest", "apiVersion") != "v1" {
+		return false
+	}
+	was, now := intentOf(prior), intentOf(config)
+	return slices.ContainsFunc([]string{"data", "stringData", "binaryData", "immutable"}, func(part string) bool {
+		return !reflect.DeepEqual(was[part], now[part]) && (!schema.Empty(was[part]) || !schema.Empty(now[part]))
+	})
 }
 
 // partialKeys are the fields that a partial resource may have applied under the same manager.
@@ -179,9 +182,6 @@ func (r Resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pla
 		if recordOf(prior).Coerced {
 			cluster.Coerce(write.Previous)
 		}
-	}
-	if prior.Values == nil && schema.Holds(write.Object, engine.Hidden) {
-		return prior, errors.New("cannot create an object from a manifest in which ignore_changes has kept a hidden value; apply once more")
 	}
 	ctx, cancel := engine.WithTimeout(ctx, planned.Values, operation, defaultTimeout)
 	defer cancel()

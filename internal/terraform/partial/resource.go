@@ -220,7 +220,7 @@ func (r *resource) Read(ctx context.Context, cluster *engine.Cluster, prior sche
 	if r.kind == "Secret" {
 		for key, v := range schema.As[schema.Values](values["data"]) {
 			if v != schema.Get(prior.Values, "data", key) {
-				schema.As[schema.Values](values["data"])[key] = engine.Hidden
+				schema.As[schema.Values](values["data"])[key] = schema.Hidden
 			}
 		}
 	}

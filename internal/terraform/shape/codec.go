@@ -35,8 +35,11 @@ func (n *Node) encode(v any) (any, error) {
 			return nil, fmt.Errorf("%v is no whole number", v)
 		}
 	}
-	if !isText || text == "" {
+	if !isText || text == "" || text == schema.Hidden {
 		return v, nil
+	}
+	if n.API == "name" {
+		return schema.Unmoved(v), nil
 	}
 	switch n.codec {
 	case decimal:

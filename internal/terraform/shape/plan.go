@@ -216,7 +216,7 @@ func (p planning) counterpart(block any, i int, prior []any, paired []bool) int 
 		return -1
 	}
 	for at, before := range prior {
-		if !paired[at] && schema.Get(before, p.key) == schema.Get(block, p.key) {
+		if !paired[at] && schema.Unmoved(schema.Get(before, p.key)) == schema.Unmoved(schema.Get(block, p.key)) {
 			return at
 		}
 	}

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
@@ -77,6 +78,9 @@ func (n *Node) Refresh(values schema.Values, mask Mask, observed *apply.Observed
 		default:
 			fresh[c.Name] = c.refreshWhole(prior, o, live)
 		}
+		if configured := maskAt(mask, c.Name); c.Nesting == schema.List && c.repeated && configured != nil && o != nil && !o.Keyed() && o.Changed() {
+			fresh[c.Name], inner = c.conceal(fresh[c.Name], inner, values, configured)
+		}
 		if inner != nil {
 			freshMask[c.Name] = inner
 		}
@@ -87,11 +91,27 @@ func (n *Node) Refresh(values schema.Values, mask Mask, observed *apply.Observed
 	return fresh, freshMask
 }
 
+// conceal hides the texts that drift has moved into a list without keys, from it or from the rest of parent,
+// the prior block around it. The next apply then replaces all of the list.
+func (n *Node) conceal(fresh any, freshMask Mask, parent schema.Values, mask Mask) (any, Mask) {
+	prior, e := parent[n.Name], &expansion{empties: true}
+	if schema.Holds(prior, schema.Hidden) {
+		return prior, All // What was hidden stays so until the apply.
+	}
+	if len(items(fresh)) == len(items(prior)) && reflect.DeepEqual(e.value(n, fresh, mask, nil), e.value(n, prior, mask, nil)) {
+		return fresh, freshMask
+	}
+	if concealed := schema.Conceal(fresh, prior, parent); schema.Holds(concealed, schema.Hidden) {
+		return concealed, All
+	}
+	return fresh, freshMask
+}
+
 func (n *Node) refreshWhole(prior any, o *apply.Observed, live any) any {
 	if (o != nil && !o.Changed()) || (o == nil && (live == nil || n.Kind == schema.Object)) {
 		return prior
 	}
-	if o != nil && n.Kind == schema.Object && len(o.Items) > 0 && !o.Items[0].Atomic() {
+	if o != nil && n.Kind == schema.Object && o.Keyed() {
 		// The items have keys, so others' items can be left out.
 		var own []any
 		for _, item := range o.Items {
@@ -148,6 +168,11 @@ func (n *Node) refreshBlocks(prior any, mask Mask, o *apply.Observed, live any) 
 	for i, item := range observed {
 		if item.Present || !item.Drifted {
 			block, inner := n.Refresh(schema.As[schema.Values](blocks[i]), maskOfItem(mask, i), item)
+			if name, named := schema.Unmoved(block["name"]).(string); named && item.Moved && inner != nil {
+				block["name"] = name + schema.Moved
+			} else if named {
+				block["name"] = name
+			}
 			fresh, masks = append(fresh, block), append(masks, inner)
 		} else if maskOfItem(mask, i) != nil {
 			// An empty block keeps the place. Terraform marks sensitive values by index, so none may move up.

@@ -73,6 +73,7 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 		return r.request(ctx, cluster, write.Object, planned.Values, next)
 	}
 	write.Amend = func(intent schema.Values, live *unstructured.Unstructured) {
+		engine.ResolvePlaceholders(intent, live)
 		r.root().KeepOrder(apply.Observe(intent, live, nil))
 	}
 	write.Previous, _ = r.expand(prior.Values, replaced) // What is in state is valid.
