@@ -49,6 +49,8 @@ type Write struct {
 	Partial bool
 	// Shared selects the fields that other resources may have applied under the same manager, and that stay.
 	Shared func(apply.Path) bool
+	// Disown has fields that stay although the manager may have applied them, and Object lacks them.
+	Disown []apply.Path
 	// Amend changes an intent once the live object is known. It gets copies of Object and of Previous.
 	Amend func(intent schema.Values, live *unstructured.Unstructured)
 }
@@ -161,7 +163,7 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 	object, previous := runtime.DeepCopyJSON(w.Object), runtime.DeepCopyJSON(w.Previous)
 	w.Amend(object, live)
 	w.Amend(previous, live)
-	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true}
+	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true, Disown: w.Disown}
 	revision := apply.Revise(previous, object, live)
 	if !w.Partial {
 		intent.Adopt = withAliases(revision.Dropped(Creators...))
@@ -172,7 +174,7 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 	revision.SpareOthers(w.Manager, c.Filled)
 	if w.Shared != nil {
 		revision.Carry(w.Manager, w.Shared)
-		intent.Disown = revision.Surplus(w.Manager, w.Shared)
+		intent.Disown = slices.Concat(w.Disown, revision.Surplus(w.Manager, w.Shared))
 	}
 	return intent
 }

@@ -103,6 +103,12 @@ var sticky = fields(`
 	StatefulSetSpec podManagementPolicy
 `)
 
+// scaled fields are often an autoscaler's, and return to 1 when their last owner drops them.
+var scaled = fields(`
+	DeploymentSpec replicas
+	StatefulSetSpec replicas
+`)
+
 // sets are lists whose order does not count.
 var sets = fields(`
 	LabelSelectorRequirement values

@@ -34,6 +34,8 @@ type Node struct {
 	key      string
 	// sticky keeps a value that leaves the configuration, because removing it would take a new object.
 	sticky bool
+	// scaled claims no value that the object has already: ignore_changes makes any value look configured.
+	scaled bool
 	// spread lets one block hold what the API wants in an item each.
 	spread bool
 }
@@ -132,7 +134,7 @@ func childrenOf(t reflect.Type) []*Node {
 }
 
 func derive(id, name string, field reflect.StructField) *Node {
-	n := &Node{API: name, sticky: sticky[id], Field: schema.Field{Name: cmp.Or(renamed[id], renamed[name], SnakeCase(name)), Computed: computed[id], Default: defaults[id]}}
+	n := &Node{API: name, sticky: sticky[id], scaled: scaled[id], Field: schema.Field{Name: cmp.Or(renamed[id], renamed[name], SnakeCase(name)), Computed: computed[id], Default: defaults[id]}}
 	t := field.Type
 	if t.Kind() == reflect.Pointer {
 		t, n.keepsZero = t.Elem(), !zeroIsUnset[id]

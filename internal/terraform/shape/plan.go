@@ -110,7 +110,9 @@ func (p planning) attribute() Planned {
 		return planned
 	}
 	if !p.fresh && p.same(v, p.prior) {
-		v = p.prior
+		if v = p.prior; p.scaled && p.mask == nil {
+			return Planned{Value: v}
+		}
 	}
 	return Planned{Value: v, Mask: All, Replaced: All}
 }

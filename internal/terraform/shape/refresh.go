@@ -174,7 +174,7 @@ func (n *Node) refreshBlocks(prior any, mask Mask, o *apply.Observed, live any) 
 				block["name"] = name
 			}
 			fresh, masks = append(fresh, block), append(masks, inner)
-		} else if maskOfItem(mask, i) != nil {
+		} else if maskOfItem(mask, i) != nil || slices.ContainsFunc(observed[i:], func(later *apply.Observed) bool { return later.Present }) {
 			// An empty block keeps the place. Terraform marks sensitive values by index, so none may move up.
 			fresh, masks = append(fresh, schema.Values{}), append(masks, schema.Values{})
 		}
@@ -194,10 +194,14 @@ func (n *Node) Infer(values schema.Values, observed *apply.Observed, owned func(
 		if c.API != "" {
 			o = observed.At(c.API)
 		}
-		if c.Local || o == nil || schema.Empty(v) || (c.Name != "metadata" && !owned(o)) {
+		if c.Local || o == nil || schema.Empty(v) {
 			continue
 		}
 		switch {
+		case c.repeated && !c.Computed && !o.Keyed() && o.Changed():
+			// Whoever changed the list took it from its owner, and it may hold a sensitive item.
+			mask[c.Name] = All
+		case c.Name != "metadata" && !owned(o):
 		case c.Nesting == schema.Map:
 			keys := schema.Values{}
 			for key := range schema.As[schema.Values](v) {

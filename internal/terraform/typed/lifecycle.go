@@ -77,15 +77,24 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 		r.root().KeepOrder(apply.Observe(intent, live, nil))
 	}
 	write.Previous, _ = r.expand(prior.Values, replaced) // What is in state is valid.
+	if spec(write.Object)["replicas"] == nil && spec(write.Previous)["replicas"] == nil {
+		// A write that state has no record of may have claimed it, and only a planned removal may scale down.
+		write.Disown = []apply.Path{apply.Field("spec", "replicas")}
+	}
 	if r.kindName == "Secret" {
 		if kept.WriteOnly, err = r.addWriteOnly(&write, prior.Values, config, kept.WriteOnly); err != nil {
 			return prior, err
 		}
 	}
+	unmask := func() {}
+	if !creating && !kept.Imported {
+		unmask = leaveForeignKeys(&write, r.root().Followed(prior.Values, nil), next)
+	}
 	live, err := r.write(ctx, cluster, write, creating)
 	if err != nil {
 		return prior, engine.Rejection(err, write.Object, r.root().Locate)
 	}
+	unmask()
 	kept = record{Format: 1, Mask: next, WriteOnly: kept.WriteOnly}
 	want := r.root().Followed(planned.Values, next)
 	_, kept.Accepted = apply.Accept(want, r.viewOf(live), r.sentIn(planned.Values, next, live))
@@ -179,7 +188,7 @@ func (r *resource) Read(ctx context.Context, cluster *engine.Cluster, prior sche
 	live = r.viewOf(live)
 	values, kept, owners := prior.Values, recordOf(prior), writers
 	if values["id"] == nil {
-		values = r.imported(cluster, live)
+		values, kept.Imported = r.imported(cluster, live), true
 		if !slices.ContainsFunc(writers, func(writer string) bool { return len(apply.Applied(live, writer, nil)) > 0 }) {
 			owners, kept.Probation = engine.Creators, probation
 		}
@@ -191,6 +200,9 @@ func (r *resource) Read(ctx context.Context, cluster *engine.Cluster, prior sche
 	var observed *apply.Observed
 	observed, kept.Accepted = cluster.Observe(r.root().Followed(values, kept.Mask), live, kept.Accepted, trusted...)
 	if kept.Format == 0 {
+		if !slices.ContainsFunc(writers, func(writer string) bool { return slices.Contains(apply.Owners(live, nil), writer) }) {
+			owners = engine.Creators // The predecessor imported the object, and has had nothing to write.
+		}
 		kept.Format, kept.Inferred = 1, true
 		kept.Mask = r.root().Infer(values, observed, func(o *apply.Observed) bool { return engine.OwnedBy(o, owners...) })
 	}

@@ -27,6 +27,8 @@ type record struct {
 	Accepted apply.Accepted `json:"accepted,omitempty"`
 	// WriteOnly has the keys that each write-only attribute wrote.
 	WriteOnly map[string][]string `json:"writeOnly,omitempty"`
+	// Imported holds from an import to the first write.
+	Imported bool `json:"imported,omitempty"`
 	// Probation counts the reads until the mask of an object that was imported from another tool is trusted.
 	// Terraform stores nothing from an empty plan, so only a later run shows that the configuration covered the mask.
 	Probation int `json:"probation,omitempty"`
