@@ -106,6 +106,12 @@ func (Resource) Validate(config schema.Values) error {
 				invalid("manifest", fmt.Sprintf("The manifest needs %s, as a string.", apply.Field(path...).String()[1:]))
 			}
 		}
+		for _, part := range []string{"data", "stringData"} {
+			// The server's own refusal would quote the value.
+			if engine.IsSecret(manifest) && !isFlatMap(manifest[part]) {
+				invalid("manifest", "A Secret's "+part+" must be a map of strings. Use jsonencode or yamlencode for a structured value.")
+			}
+		}
 		if status := schema.Plain(manifest["status"]); status != nil {
 			invalid("manifest", "The manifest must not have a status, which is the controller's to write.")
 		}
@@ -113,6 +119,18 @@ func (Resource) Validate(config schema.Values) error {
 		invalid("manifest", "The manifest must be an object. Use provider::kubernetes::manifest_decode or yamldecode for YAML text.")
 	}
 	return errors.Join(problems...)
+}
+
+// isFlatMap reports whether v is a map of single values, or may still become one.
+func isFlatMap(v any) bool {
+	entries, isMap := schema.Plain(v).(schema.Values)
+	for _, entry := range entries {
+		switch schema.Plain(entry).(type) {
+		case schema.Values, []any:
+			return false
+		}
+	}
+	return isMap || schema.Plain(v) == nil || schema.Plain(v) == schema.Unknown{}
 }
 
 // Plan implements [schema.Resource]. It needs no cluster, so the kind need not exist yet.

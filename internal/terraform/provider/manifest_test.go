@@ -225,3 +225,15 @@ func TestAManifestIsImportedInPlace(t *testing.T) {
 	w.mentions(w.apply(), "0 added, 1 changed, 0 destroyed")
 	w.equal(values{"a": "new", "theirs": "1"}, w.get(configMap, "x", "data"))
 }
+
+func TestASecretsStructuredValueIsRefusedWithoutBeingShown(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("terraform.tfvars", `password = "planted"`)
+	for _, body := range []string{`stringData = { a = { b = var.password } }`, `data = { a = [var.password] }`, `stringData = var.password`} {
+		w.configure("variable \"password\" { sensitive = true }\n" + manifest("x", secret, body))
+		shown := w.failToApply()
+		w.mentions(shown, "must be a map of strings")
+		w.omits(shown, "planted")
+	}
+	w.equal(0, w.writes())
+}
