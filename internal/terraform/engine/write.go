@@ -202,12 +202,25 @@ func blockingDefaults(err error, want schema.Values, live *unstructured.Unstruct
 		if _, present := path.Lookup(live.Object); wanted || !parentWanted || !present {
 			continue
 		}
-		byPeople := slices.ContainsFunc(apply.Owners(live, path), func(owner string) bool { return !slices.Contains(Creators, owner) })
-		if !byPeople || cause.Type == metav1.CauseTypeForbidden {
+		creators := Creators
+		if cause.Type == metav1.CauseTypeForbidden {
+			creators = slices.Concat(creators, ownersBeside(path, want, live))
+		}
+		if !slices.ContainsFunc(apply.Owners(live, path), func(owner string) bool { return !slices.Contains(creators, owner) }) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
+}
+
+// ownersBeside returns who owns the configured fields next to path. Whoever wrote that block was credited with its defaults.
+func ownersBeside(path apply.Path, want schema.Values, live *unstructured.Unstructured) (owners []string) {
+	parent := path[:len(path)-1]
+	block, _ := parent.Lookup(want)
+	for name := range schema.As[schema.Values](block) {
+		owners = append(owners, apply.Owners(live, slices.Concat(parent, apply.Field(name)))...)
+	}
+	return owners
 }
 
 // Delete deletes an object and waits until it is gone.
