@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft-fleet/graft/internal/terraform/engine"
@@ -52,9 +53,16 @@ func (r *resource) expand(values schema.Values, mask shape.Mask) (schema.Values,
 
 func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, planned schema.State, config schema.Values) (schema.State, error) {
 	kept, creating := recordOf(planned), prior.Values == nil
-	next, replaced := kept.Next, kept.Replaced
-	kept.Next, kept.Replaced = nil, nil
+	next, replaced, withheld := kept.Next, kept.Replaced, kept.Withheld
+	kept.Next, kept.Replaced, kept.Withheld = nil, nil, nil
 	prior.Private = kept.encode()
+	if withheld != nil {
+		values, err := schema.Decode(&tfprotov6.DynamicValue{MsgPack: withheld})
+		if err != nil {
+			return prior, err
+		}
+		planned.Values = schema.As[schema.Values](values)
+	}
 	if r.successor != "" {
 		return prior, r.removed()
 	}
@@ -64,6 +72,7 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 	ctx, cancel := r.withTimeout(ctx, planned.Values, map[bool]string{true: "create", false: "update"}[creating])
 	defer cancel()
 
+	planned.Values, next = r.root().Align(planned.Values, next)
 	write := engine.Write{Manager: ownership.ManagerGraftTerraform, Force: true}
 	var err error
 	if write.Object, err = r.expand(planned.Values, next); err != nil {

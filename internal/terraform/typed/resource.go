@@ -36,6 +36,8 @@ type record struct {
 	// Next and Replaced go from a plan to its apply.
 	Next     shape.Mask `json:"next,omitempty"`
 	Replaced shape.Mask `json:"replaced,omitempty"`
+	// Withheld goes with them. It has the planned values, if the plan does not show them all.
+	Withheld []byte `json:"withheld,omitempty"`
 }
 
 func recordOf(state schema.State) (r record) {
@@ -138,11 +140,30 @@ func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, 
 	switch {
 	case write && r.issue == nil:
 		r.expectWrite(values)
+		if len(plan.Replace) == 0 {
+			return r.withhold(plan, prior.Values, kept)
+		}
 	case kept.Inferred && r.wait != nil && prior.Values[r.wait.attribute.Name] == nil:
 		// An import cannot know how to wait, and that is no reason for an update.
 		delete(values, r.wait.attribute.Name)
 	}
 	return plan, nil
+}
+
+// withhold keeps a plan from printing sensitive values whose marks Terraform has put on another item.
+func (r *resource) withhold(plan schema.Plan, prior schema.Values, kept record) (schema.Plan, error) {
+	shown, lists := r.root().Withhold(plan.Values, prior, kept.Next)
+	if len(lists) == 0 {
+		return plan, nil
+	}
+	kept.Withheld = r.root().Encode(plan.Values).MsgPack
+	plan.Values, plan.Private = shown, kept.encode()
+	return plan, &schema.Problem{
+		Warning: true,
+		Summary: "The plan does not show the changes to " + strings.Join(lists, " and "),
+		Detail: "The state has items there that are not configured, so a sensitive value could be printed. " +
+			"The configured items are applied, the others stay, and later plans show all changes.",
+	}
 }
 
 // writes reports whether a change reaches the object, unlike one of a wait or a timeout.
