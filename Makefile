@@ -6,8 +6,9 @@ BIN := $(CURDIR)/bin
 build:
 	$(GO) build -o $(BIN)/ ./cmd/...
 
+# Go's cache of test results does not know that tests run the binaries.
 test: build
-	GRAFT_BIN_DIR=$(BIN) $(GO) test -timeout 18m -parallel 8 $(TESTFLAGS) ./...
+	GRAFT_BIN_DIR=$(BIN) $(GO) test -count 1 -timeout 18m -parallel 8 $(TESTFLAGS) ./...
 
 demo: build
 	$(BIN)/graft-sandbox demo
