@@ -61,8 +61,10 @@ func (c *freshClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 		return err
 	}
 	written, _ := found.(client.Object)
+	// The write that removes the last finalizer deletes the object, and its answer has the version from before.
+	ended := written.GetDeletionTimestamp() != nil && len(written.GetFinalizers()) == 0
 	switch {
-	case err == nil && !older(obj, written):
+	case err == nil && !older(obj, written) && (!ended || obj.GetUID() != written.GetUID()):
 		if latest, _ := c.written.Get(id); latest == found {
 			c.written.Delete(id)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -59,6 +60,25 @@ func TestAReadSeesTheWriteBeforeIt(t *testing.T) {
 			previous = fmt.Sprint(i)
 			_, err := applier.Apply(t.Context(), &live, apply.Intent{Object: corev1ac.Secret(key.Name, namespace).WithType(secretType).WithStringData(map[string]string{"n": previous})})
 			must(t, err)
+		}
+	}
+}
+
+func TestAReadSeesTheRemovalOfTheLastFinalizer(t *testing.T) {
+	rt, namespace := start(t)
+	applier := apply.New(rt.Client, "test")
+	for i := range 30 {
+		secret := &corev1.Secret{Type: "example.com/selected"}
+		secret.Namespace, secret.Name, secret.Finalizers = namespace, fmt.Sprint("s", i), []string{"example.com/hold"}
+		key := client.ObjectKeyFromObject(secret)
+		must(t, rt.Client.Create(t.Context(), secret))
+		must(t, rt.Client.Delete(t.Context(), secret))
+		for secret.DeletionTimestamp == nil {
+			must(t, rt.Client.Get(t.Context(), key, secret))
+		}
+		must(t, applier.RemoveFinalizer(t.Context(), secret, "example.com/hold"))
+		if err := rt.Client.Get(t.Context(), key, secret); !apierrors.IsNotFound(err) {
+			t.Fatalf("got %v and the finalizers %v, want not found", err, secret.Finalizers)
 		}
 	}
 }

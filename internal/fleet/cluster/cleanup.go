@@ -153,7 +153,7 @@ func (v visit) sharesAccount(ctx context.Context) (bool, error) {
 			continue
 		}
 		var current corev1.Secret
-		if err := v.Client.Get(ctx, client.ObjectKeyFromObject(&list.Items[i]), &current); client.IgnoreNotFound(err) != nil {
+		if err := v.Direct.Get(ctx, client.ObjectKeyFromObject(&list.Items[i]), &current); client.IgnoreNotFound(err) != nil {
 			return false, err
 		}
 		if holdsAccount(&current) {
