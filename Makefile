@@ -16,9 +16,10 @@ demo: build
 bench: build
 	$(GO) run ./bench --bin $(BIN) $(BENCHFLAGS)
 
+# The linter's cache holds absolute paths, so one that another checkout filled gives false findings.
 lint: check-generated
 	$(GO) vet ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/golangci-lint golangci-lint run ./...
 
 generate:
 	$(GO) tool controller-gen object crd paths=./api/... output:crd:dir=api/crds
