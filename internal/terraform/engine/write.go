@@ -26,9 +26,6 @@ import (
 // kindPatience is how long a new object waits for its kind or namespace, which the same run may be creating.
 const kindPatience = 30 * time.Second
 
-// Creators wrote whole objects by update, and so own the server's defaults too.
-var Creators = []string{ownership.ManagerTerraformTyped, ownership.ManagerGraftTerraform, ownership.ManagerClientSideApply, ownership.ManagerKubectlCreate}
-
 // ErrGone says that an object to update does not exist.
 var ErrGone = errors.New("does not exist")
 
@@ -45,6 +42,10 @@ type Write struct {
 	// Force also takes fields from other appliers. Override says how a user turns it on.
 	Force    bool
 	Override string
+	// MadeBy has the managers that made the object. A dropped field goes although they applied it too.
+	MadeBy []string
+	// Live saves an update its first read, if the caller has just made one.
+	Live *unstructured.Unstructured
 	// Partial leaves a dropped field in place if someone else wrote it too.
 	Partial bool
 	// Shared selects the fields that other resources may have applied under the same manager, and that stay.
@@ -136,15 +137,17 @@ func (c *Cluster) Update(ctx context.Context, w Write) (live *unstructured.Unstr
 	id := IdentityOf(w.Object)
 	var blocking []apply.Path
 	err = retry.OnError(RaceBackoff, func(err error) bool {
-		found := blockingDefaults(err, w.Object, live)
+		found := blockingDefaults(err, w, live)
 		if len(blocking) == 0 && len(found) > 0 {
 			blocking = found
 			return true
 		}
 		return apierrors.IsConflict(err)
 	}, func() error {
-		if live, err = c.Get(ctx, id); err != nil {
-			return err
+		if live, w.Live = w.Live, nil; live == nil {
+			if live, err = c.Get(ctx, id); err != nil {
+				return err
+			}
 		}
 		if live == nil {
 			return fmt.Errorf("%s %w", Describe(id), ErrGone)
@@ -166,7 +169,12 @@ func (c *Cluster) intent(w Write, live *unstructured.Unstructured) apply.Intent 
 	intent := apply.Intent{Object: object, Force: w.Force, ForceUpdates: true, IfUnchanged: true, Disown: w.Disown}
 	revision := apply.Revise(previous, object, live)
 	if !w.Partial {
-		intent.Adopt = withAliases(revision.Dropped(Creators...))
+		intent.Adopt = withAliases(revision.Dropped(slices.Concat(Creators, w.MadeBy)...))
+		for _, dropped := range intent.Adopt {
+			if len(dropped.Managers) == 0 && len(w.MadeBy) > 0 {
+				intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: w.MadeBy, Fields: dropped.Fields})
+			}
+		}
 	}
 	if w.PreviousManager != "" && w.PreviousManager != w.Manager {
 		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: []string{w.PreviousManager}, Fields: revision.Previous()})
@@ -193,7 +201,8 @@ func withAliases(dropped []apply.Adoption) []apply.Adoption {
 
 // blockingDefaults returns the fields for which the server refused a change although nobody configured them,
 // such as the rollingUpdate that it gave a Deployment whose strategy is to become Recreate.
-func blockingDefaults(err error, want schema.Values, live *unstructured.Unstructured) []apply.Path {
+func blockingDefaults(err error, w Write, live *unstructured.Unstructured) []apply.Path {
+	want := w.Object
 	var paths []apply.Path
 	for _, cause := range causes(err) {
 		path := apply.Field(strings.Split(cause.Field, ".")...)
@@ -202,7 +211,7 @@ func blockingDefaults(err error, want schema.Values, live *unstructured.Unstruct
 		if _, present := path.Lookup(live.Object); wanted || !parentWanted || !present {
 			continue
 		}
-		creators := Creators
+		creators := slices.Concat(Creators, w.MadeBy)
 		if cause.Type == metav1.CauseTypeForbidden {
 			creators = slices.Concat(creators, ownersBeside(path, want, live))
 		}

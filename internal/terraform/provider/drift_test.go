@@ -111,27 +111,6 @@ func TestComputedFieldsAndRulesQuietOnlyWhatTheyName(t *testing.T) {
 	w.equal("two", w.get(configMap, "x", "metadata", "labels", "tier"))
 }
 
-func TestAnImportedItemMovesNoSensitiveValueIntoView(t *testing.T) {
-	for _, creator := range []string{"kubectl-create", "another-tool"} {
-		t.Run(creator, func(t *testing.T) {
-			w := newWorkspace(t)
-			w.create(creator, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
-spec: {containers: [{name: web, image: "web:1", env: [{name: THEIRS, value: x}, {name: B, value: planted-1}]}]}}}}`)
-			w.write("terraform.tfvars", `password = "planted-1"`)
-			w.configure("variable \"password\" { sensitive = true }\n" + typedDeployment("", "env {\n name = \"B\"\n value = var.password\n }"))
-			w.tofu(0, "import", "kubernetes_deployment_v1.web", w.namespace+"/web")
-			for _, round := range []struct{ password, shown string }{{"planted-2", "does not show the changes to env"}, {"planted-3", "(sensitive value)"}} {
-				w.write("terraform.tfvars", fmt.Sprintf("password = %q", round.password))
-				out := w.apply()
-				w.omits(out, "planted")
-				w.mentions(out, round.shown)
-				w.equal([]any{values{"name": "THEIRS", "value": "x"}, values{"name": "B", "value": round.password}}, w.container("web", "env"))
-				w.planIsEmpty()
-			}
-		})
-	}
-}
-
 func TestAnEditedFieldThatForbidsAChangeIsNamedAndKept(t *testing.T) {
 	w := newWorkspace(t)
 	w.configure(typedDeployment("# strategy", ""))

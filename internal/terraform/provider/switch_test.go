@@ -58,14 +58,19 @@ func TestDriftFromBeforeTheSwitchShowsNoSensitiveValue(t *testing.T) {
 }
 
 func TestARemovalCountsOnAnObjectThatThePredecessorImported(t *testing.T) {
-	w := newWorkspace(t)
-	w.create("kubectl-client-side-apply", `{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {a: "1", b: "2"}}`)
-	w.configure(typedResource("config_map_v1", "x", metadata("x"), `data = { a = "1", b = "2" }`))
-	w.tofu(0, "import", "kubernetes_config_map_v1.x", w.namespace+"/x")
-	w.asThePredecessors(func(values) {})
-	w.edit(`, b = "2"`, "")
-	w.apply()
-	w.equal(values{"a": "1"}, w.get(configMap, "x", "data"))
+	for name, updated := range map[string]bool{"and left": false, "and updated": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.create("kubectl-client-side-apply", `{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {a: "0", b: "2"}}`)
+			w.patch(map[bool]string{false: "kubectl-client-side-apply", true: "HashiCorp"}[updated], configMap, "x", `{"data": {"a": "1"}}`)
+			w.configure(typedResource("config_map_v1", "x", metadata("x"), `data = { a = "1", b = "2" }`))
+			w.tofu(0, "import", "kubernetes_config_map_v1.x", w.namespace+"/x")
+			w.asThePredecessors(func(values) {})
+			w.edit(`, b = "2"`, "")
+			w.apply()
+			w.equal(values{"a": "1"}, w.get(configMap, "x", "data"))
+		})
+	}
 }
 
 func TestAnOlderStateScalesNothingDown(t *testing.T) {
@@ -79,4 +84,30 @@ func TestAnOlderStateScalesNothingDown(t *testing.T) {
 	w.edit("web:1", "web:2")
 	w.apply()
 	w.equal(int64(3), w.get(deployment, "web", "spec", "replicas"))
+}
+
+func TestInjectedItemsOutliveTheirIgnoreChanges(t *testing.T) {
+	w := newWorkspace(t)
+	const ignore = "lifecycle { ignore_changes = [spec[0].template[0].spec[0].container[0].env, spec[0].template[0].spec[0].toleration] }\n"
+	w.configure(strings.Replace(typedDeployment("", "env {\n name = \"A\"\n value = \"a\"\n }"), "wait_for_rollout", ignore+"wait_for_rollout", 1))
+	w.apply()
+	w.patch("injector", deployment, "web", `{"spec": {"template": {"spec": {"tolerations": [{"key": "k", "operator": "Exists"}],
+		"containers": [{"name": "web", "env": [{"name": "A"}, {"name": "THEIRS", "value": "x"}]}]}}}}`)
+	w.asThePredecessors(func(attributes values) {
+		pod := schema.As[[]any](attributes, "spec", "template", "spec")[0].(values)
+		container := schema.As[[]any](pod, "container")[0].(values)
+		container["env"] = append(container["env"].([]any), values{"name": "THEIRS", "value": "x"})
+		pod["toleration"] = []any{values{"key": "k", "operator": "Exists"}}
+	})
+	injected := func() []any {
+		return []any{w.container("web", "env"), w.get(deployment, "web", "spec", "template", "spec", "tolerations")}
+	}
+	want := injected()
+	w.edit("web:1", "web:2")
+	w.apply()
+	w.edit(ignore, "")
+	w.planIsEmpty()
+	w.edit("web:2", "web:3")
+	w.apply()
+	w.equal(want, injected())
 }

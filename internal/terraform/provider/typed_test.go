@@ -230,23 +230,6 @@ func TestThePredecessorsDeploymentIsTakenOverWithoutARollout(t *testing.T) {
 	w.planIsEmpty()
 }
 
-func TestAnImportKeepsWhatIsNotConfigured(t *testing.T) {
-	w := newWorkspace(t)
-	config := ""
-	for _, name := range []string{"exact", "more"} {
-		w.create("kubectl-create", `{apiVersion: v1, kind: ConfigMap, metadata: {name: `+name+`}, data: {a: "1", b: "2", `+name+`: "3"}}`)
-		config += fmt.Sprintf("import {\n to = kubernetes_config_map_v1.%s\n id = \"%s/%[1]s\"\n}\n", name, w.namespace)
-	}
-	w.configure(config + typedResource("config_map_v1", "exact", metadata("exact"), `data = { a = "1", b = "2", exact = "3" }`) +
-		typedResource("config_map_v1", "more", metadata("more"), `data = { a = "1", b = "2" }`))
-	w.mentions(w.apply(), "2 imported, 0 added, 1 changed")
-	w.mentions(w.apply(), "0 changed")
-	w.edit(`, b = "2"`, "")
-	w.apply()
-	w.equal(values{"a": "1", "exact": "3"}, w.get(configMap, "exact", "data"))
-	w.equal(values{"a": "1", "more": "3"}, w.get(configMap, "more", "data"))
-}
-
 func TestWriteOnlyDataFollowsItsRevisionAndStaysOutOfState(t *testing.T) {
 	w := newWorkspace(t)
 	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
@@ -273,14 +256,26 @@ func TestFailuresNameTheirCauseAndAFailedWaitKeepsTheObject(t *testing.T) {
 	w.omits(w.state(), "taken")
 }
 
-func TestAClaimOutlivesTheRemovalOfItsClassFromTheConfiguration(t *testing.T) {
+func TestRemovingAComputedAttributeReplacesNothing(t *testing.T) {
 	w := newWorkspace(t)
-	w.configure(typedResource("persistent_volume_claim_v1", "x", metadata("x", "# here"), "wait_until_bound = false",
-		"spec {\n storage_class_name = \"fast\"\n access_modes = [\"ReadWriteOnce\"]\n resources { requests = { storage = \"1Gi\" } }\n}"))
+	const container = "container {\n name = \"a\"\n image = \"a\"\n image_pull_policy = \"Never\" # gone\n resources {\n limits = { cpu = 1 } # gone\n }\n }"
+	config := typedResource("persistent_volume_claim_v1", "x", metadata("x"), "wait_until_bound = false",
+		"spec {\n storage_class_name = \"fast\" # gone\n access_modes = [\"ReadWriteOnce\"]\n resources { requests = { storage = \"1Gi\" } }\n}") +
+		typedResource("service_v1", "x", metadata("x"), "spec {\n cluster_ip = \"None\" # gone\n port { port = 80 }\n}") +
+		typedResource("job_v1", "x", metadata("x"), "wait_for_completion = false",
+			"spec {\n completion_mode = \"Indexed\" # gone\n template {\n metadata {}\n spec {\n "+container+"\n }\n }\n}") +
+		typedResource("service_account_v1", "x", metadata("x")) +
+		typedResource("pod_v1", "x", metadata("x"), `target_state = ["Pending"]`, "depends_on = [kubernetes_service_account_v1.x]",
+			"spec {\n service_account_name = \"x\" # gone\n "+container+"\n}")
+	w.configure(config)
 	w.apply()
-	w.edit(`storage_class_name = "fast"`, "", "# here", `labels = { a = "b" }`)
-	w.mentions(w.apply(), "0 added, 1 changed, 0 destroyed")
-	w.equal("fast", w.get("v1 PersistentVolumeClaim", "x", "spec", "storageClassName"))
+	w.configure(regexp.MustCompile(`.*# gone`).ReplaceAllString(config, ""))
+	w.planIsEmpty()
+	w.edit(`name = "x"`, "name = \"x\"\n labels = { a = \"b\" }")
+	w.mentions(w.apply(), "0 added, 5 changed, 0 destroyed")
+	w.equal([]any{"fast", "None"}, []any{w.get("v1 PersistentVolumeClaim", "x", "spec", "storageClassName"), w.get("v1 Service", "x", "spec", "clusterIP")})
+	w.edit("port { port", "type = \"NodePort\"\n port { port")
+	w.mentions(w.apply(), "1 added, 0 changed, 1 destroyed")
 }
 
 func TestAnImmutableChangeReplacesAndAGeneratedNameStays(t *testing.T) {

@@ -8,8 +8,27 @@ import (
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 )
 
-// An import can leave another's item in a list of the state, ahead of the configured ones. Those then have
-// another index than in the configuration, by which alone Terraform knows which of their values are sensitive.
+// An import can leave the items of a list at other indexes than the configuration has, by which alone Terraform
+// knows which of their values are sensitive.
+
+// Displaced is such a list.
+type Displaced struct {
+	Name string
+	// Changed says that the plan changes the list, and Confidential that a displaced item has one of the confidential attributes.
+	Changed, Confidential bool
+}
+
+// confidential attributes are those of a list's items in which people put secrets.
+var confidential = []string{"value", "args", "command"}
+
+func (n *Node) confidential(v any) bool {
+	if n.Kind != schema.Object {
+		return slices.Contains(confidential, n.Name) && !schema.Empty(v)
+	}
+	return slices.ContainsFunc(items(v), func(block any) bool {
+		return slices.ContainsFunc(n.Children, func(c *Node) bool { return c.confidential(schema.Get(block, c.Name)) })
+	})
+}
 
 func (n *Node) holdsBlocks() bool {
 	return !n.Local && n.Kind == schema.Object && n.Nesting != schema.Set
@@ -21,27 +40,59 @@ func (n *Node) displacing(mask Mask, i int) bool {
 	return n.key != "" && i < len(masks) && masks[i] == nil && slices.ContainsFunc(masks[i:], func(m Mask) bool { return m != nil })
 }
 
-// Withhold returns a plan without its changes to lists whose items are displaced, and the names of those lists.
-func (n *Node) Withhold(planned, prior schema.Values, mask Mask) (shown schema.Values, lists []string) {
-	shown = maps.Clone(planned)
-	for _, c := range n.Children {
-		inner, blocks, before := maskAt(mask, c.Name), slices.Clone(items(planned[c.Name])), items(prior[c.Name])
-		if !c.holdsBlocks() || inner == nil || len(blocks) == 0 || reflect.DeepEqual(planned[c.Name], prior[c.Name]) {
+// counterparts returns, for each planned block, the index of the prior one that it continues, or -1.
+func (n *Node) counterparts(planned, prior []any) []int {
+	found, paired := make([]int, len(planned)), make([]bool, len(prior))
+	for i, block := range planned {
+		if found[i] = (planning{Node: n}).counterpart(block, i, prior, paired); found[i] >= 0 {
+			paired[found[i]] = true
+		}
+	}
+	return found
+}
+
+// displaced reports whether a list is displaced in parent, the planned block around it. Imported state has
+// no marks of its own, so there an item counts that merely moves.
+func (n *Node) displaced(parent schema.Values, prior any, mask Mask, imported bool) (displaced, confidential bool) {
+	planned := parent[n.Name]
+	if n.key == "" {
+		displaced = imported && n.repeated && n.confidential(prior) && schema.Holds(schema.Conceal(prior, planned, parent), schema.Hidden)
+		return displaced, displaced
+	}
+	configured := 0
+	for i, at := range n.counterparts(items(planned), items(prior)) {
+		if maskOfItem(mask, i) == nil {
 			continue
 		}
-		paired := make([]bool, len(before))
-		for i, block := range blocks {
-			if c.displacing(inner, i) {
-				blocks, lists = before, append(lists, c.Name)
-				break
-			}
-			if at := (planning{Node: c}).counterpart(block, i, before, paired); at >= 0 {
-				var within []string
-				blocks[i], within = c.Withhold(schema.As[schema.Values](block), schema.As[schema.Values](before[at]), maskOfItem(inner, i))
-				paired[at], lists = true, append(lists, within...)
-			}
+		moved := at >= 0 && at != configured && imported && n.confidential(items(prior)[at])
+		confidential = confidential || moved || (i != configured && n.confidential(items(planned)[i]))
+		displaced = displaced || moved || i != configured
+		configured++
+	}
+	return displaced, confidential
+}
+
+// Withhold returns a plan without its changes to displaced lists, and those lists.
+func (n *Node) Withhold(planned, prior schema.Values, mask Mask, imported bool) (shown schema.Values, lists []Displaced) {
+	shown = maps.Clone(planned)
+	for _, c := range n.Children {
+		inner, blocks, before := maskAt(mask, c.Name), slices.Clone(items(planned[c.Name])), prior[c.Name]
+		if c.Local || inner == nil || len(blocks) == 0 || c.Nesting == schema.Set || c.Nesting == schema.Map {
+			continue
 		}
-		shown[c.Name] = c.pack(blocks)
+		if displaced, confidential := c.displaced(planned, before, inner, imported); displaced {
+			lists = append(lists, Displaced{Name: c.Name, Changed: !reflect.DeepEqual(planned[c.Name], before), Confidential: confidential})
+			shown[c.Name] = before
+		} else if c.holdsBlocks() {
+			for i, at := range c.counterparts(blocks, items(before)) {
+				if at >= 0 {
+					var within []Displaced
+					blocks[i], within = c.Withhold(schema.As[schema.Values](blocks[i]), schema.As[schema.Values](items(before)[at]), maskOfItem(inner, i), imported)
+					lists = append(lists, within...)
+				}
+			}
+			shown[c.Name] = c.pack(blocks)
+		}
 	}
 	return shown, lists
 }

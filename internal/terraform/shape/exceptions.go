@@ -96,11 +96,10 @@ var computed = fields(`
 	TokenRequestSpec audiences expirationSeconds
 `)
 
-// sticky fields are computed and cannot change.
+// sticky fields are computed, and cannot change once they are set. See also [Fixed].
 var sticky = fields(`
-	PersistentVolumeClaimSpec storageClassName volumeMode volumeName
 	PersistentVolumeSpec nodeAffinity
-	StatefulSetSpec podManagementPolicy
+	ServiceSpec clusterIP clusterIPs
 `)
 
 // scaled fields are often an autoscaler's, and return to 1 when their last owner drops them.

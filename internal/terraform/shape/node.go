@@ -91,13 +91,19 @@ func (n *Node) Everywhere(edit func(*Node)) *Node {
 	for i, child := range n.Children {
 		children[i] = child.Everywhere(edit)
 	}
-	edited.SetChildren(children...)
+	if !n.Local {
+		edited.SetChildren(children...)
+	}
 	edit(&edited)
 	return &edited
 }
 
 // Result makes a node read-only. A block becomes an attribute, which can be unknown until it is read.
 func Result(n *Node) { n.ReadOnly, n.Block, n.Required, n.Default = true, false, false, nil }
+
+// Fixed is the edit for a node whose change replaces the object. What the cluster computes in it then keeps
+// its value when it leaves the configuration.
+func Fixed(n *Node) { *n = *n.Everywhere(func(n *Node) { n.sticky = n.Computed }) }
 
 // Local returns a node that exists only in Terraform.
 func Local(field schema.Field) *Node { return &Node{Field: field, Local: true} }

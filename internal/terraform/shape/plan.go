@@ -119,7 +119,7 @@ func (p planning) attribute() Planned {
 
 func (p planning) entries() Planned {
 	config, prior := schema.As[schema.Values](p.config), schema.As[schema.Values](p.prior)
-	if len(config) == 0 && (p.fresh || p.mask == nil) {
+	if len(config) == 0 && (p.fresh || p.mask == nil || p.sticky) {
 		return p.unconfigured()
 	}
 	planned, mask, replaced := schema.Values{}, schema.Values{}, schema.Values{}

@@ -217,7 +217,7 @@ func (n *Node) Infer(values schema.Values, observed *apply.Observed, owned func(
 		default:
 			masks := make([]any, len(items(v)))
 			for i, item := range o.Items {
-				if owned(item) {
+				if owned(c.keyOf(item)) {
 					masks[i] = c.Infer(schema.As[schema.Values](items(v)[i]), item, owned)
 				}
 			}

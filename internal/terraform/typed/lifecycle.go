@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -19,12 +17,6 @@ import (
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
-
-// writers have written typed resources: this provider and its predecessor.
-var writers = []string{ownership.ManagerGraftTerraform, ownership.ManagerTerraformTyped}
-
-// probation covers the import's own read, that of the first plan, and that of the next.
-const probation = 3
 
 func (r *resource) withTimeout(ctx context.Context, values schema.Values, operation string) (context.Context, context.CancelFunc) {
 	return engine.WithTimeout(ctx, values, operation, cmp.Or(r.timeout, 10*time.Minute))
@@ -54,7 +46,7 @@ func (r *resource) expand(values schema.Values, mask shape.Mask) (schema.Values,
 func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, planned schema.State, config schema.Values) (schema.State, error) {
 	kept, creating := recordOf(planned), prior.Values == nil
 	next, replaced, withheld := kept.Next, kept.Replaced, kept.Withheld
-	kept.Next, kept.Replaced, kept.Withheld = nil, nil, nil
+	kept.Next, kept.Replaced, kept.Withheld, kept.Exposed = nil, nil, nil, nil
 	prior.Private = kept.encode()
 	if withheld != nil {
 		values, err := schema.Decode(&tfprotov6.DynamicValue{MsgPack: withheld})
@@ -73,8 +65,14 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 	defer cancel()
 
 	planned.Values, next = r.root().Align(planned.Values, next)
-	write := engine.Write{Manager: ownership.ManagerGraftTerraform, Force: true}
+	write := engine.Write{Manager: ownership.ManagerGraftTerraform, Force: true, MadeBy: kept.MadeBy}
 	var err error
+	if !creating && kept.Import == notImported {
+		if write.Live, err = cluster.Get(ctx, r.identify(prior.Values)); err != nil {
+			return prior, err
+		}
+		next, replaced = r.yield(planned.Values, prior.Values, next, kept, write.Live), r.yield(prior.Values, prior.Values, replaced, kept, write.Live)
+	}
 	if write.Object, err = r.expand(planned.Values, next); err != nil {
 		return prior, err
 	}
@@ -95,22 +93,27 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 			return prior, err
 		}
 	}
-	unmask := func() {}
-	if !creating && !kept.Imported {
-		unmask = leaveForeignKeys(&write, r.root().Followed(prior.Values, nil), next)
-	}
 	live, err := r.write(ctx, cluster, write, creating)
 	if err != nil {
 		return prior, engine.Rejection(err, write.Object, r.root().Locate)
 	}
-	unmask()
-	kept = record{Format: 1, Mask: next, WriteOnly: kept.WriteOnly}
+	kept = record{Format: 1, Mask: next, WriteOnly: kept.WriteOnly, MadeBy: kept.MadeBy}
 	want := r.root().Followed(planned.Values, next)
 	_, kept.Accepted = apply.Accept(want, r.viewOf(live), r.sentIn(planned.Values, next, live))
 	live, err = r.await(ctx, cluster, live, planned.Values, creating)
 	live = r.viewOf(live)
 	observed, _ := cluster.Observe(want, live, kept.Accepted)
 	return r.refreshed(planned.Values, kept, observed, live), err
+}
+
+// yield returns the mask of planned without what only ignore_changes has put there.
+func (r *resource) yield(planned, prior schema.Values, mask shape.Mask, kept record, live *unstructured.Unstructured) shape.Mask {
+	// Where managedFields were cleared, all would look like a webhook's.
+	if live == nil || len(live.GetManagedFields()) == 0 {
+		return mask
+	}
+	observed, authors := apply.Observe(r.root().Followed(planned, mask), r.viewOf(live), nil), slices.Concat(engine.Creators, kept.MadeBy)
+	return r.root().Yield(planned, prior, mask, kept.Mask, observed, func(o *apply.Observed) bool { return engine.OwnedBy(o, authors...) })
 }
 
 // sentIn accepts the server's answer for what was sent. All else in the state is stale, and follows the object.
@@ -195,47 +198,27 @@ func (r *resource) Read(ctx context.Context, cluster *engine.Cluster, prior sche
 		return prior, nil
 	}
 	live = r.viewOf(live)
-	values, kept, owners := prior.Values, recordOf(prior), writers
-	if values["id"] == nil {
-		values, kept.Imported = r.imported(cluster, live), true
-		if !slices.ContainsFunc(writers, func(writer string) bool { return len(apply.Applied(live, writer, nil)) > 0 }) {
-			owners, kept.Probation = engine.Creators, probation
-		}
-	}
+	values, kept := prior.Values, recordOf(prior)
+	applied := apply.Manages(live, ownership.ManagerGraftTerraform)
 	var trusted []string
 	if kept.Format == 0 {
-		trusted = owners
+		if trusted = engine.Writers; !applied {
+			kept.MadeBy = cluster.MadeBy(live)
+		}
+	}
+	if values["id"] == nil {
+		kept.Import, kept.Guessed = justImported, !applied
+		values, trusted = r.imported(cluster, live, kept), kept.authors()
+	} else if kept.Import != notImported {
+		kept.Import = min(kept.Import+1, settled)
 	}
 	var observed *apply.Observed
 	observed, kept.Accepted = cluster.Observe(r.root().Followed(values, kept.Mask), live, kept.Accepted, trusted...)
 	if kept.Format == 0 {
-		if !slices.ContainsFunc(writers, func(writer string) bool { return slices.Contains(apply.Owners(live, nil), writer) }) {
-			owners = engine.Creators // The predecessor imported the object, and has had nothing to write.
-		}
 		kept.Format, kept.Inferred = 1, true
-		kept.Mask = r.root().Infer(values, observed, func(o *apply.Observed) bool { return engine.OwnedBy(o, owners...) })
+		kept.Mask = r.root().Infer(values, observed, func(o *apply.Observed) bool { return engine.OwnedBy(o, kept.authors()...) })
 	}
-	kept.Probation = max(kept.Probation-1, 0)
 	return r.refreshed(values, kept, observed, live), cluster.Unmanaged(r.root().Followed(values, kept.Mask), live)
-}
-
-// imported returns the state of all that an object has, apart from the keys of machines and tools.
-func (r *resource) imported(cluster *engine.Cluster, live *unstructured.Unstructured) schema.Values {
-	object := live.DeepCopy().Object
-	for _, path := range engine.MetadataPaths {
-		for _, keys := range []string{"labels", "annotations"} {
-			where, peoples := slices.Concat(path, []string{"metadata", keys}), cluster.PeoplesKeys(live, keys, path...)
-			maps.DeleteFunc(schema.As[schema.Values](object, where...), func(key string, _ any) bool {
-				owners := apply.Owners(live, apply.Field(append(where, key)...))
-				return !slices.Contains(peoples, key) && !slices.Contains(owners, ownership.ManagerGraftTerraform)
-			})
-		}
-	}
-	values := r.root().Flatten(object, false)
-	if r.kindName == "Secret" {
-		splitBinary(values)
-	}
-	return values
 }
 
 func (r *resource) Delete(ctx context.Context, cluster *engine.Cluster, prior schema.State) error {
@@ -245,24 +228,4 @@ func (r *resource) Delete(ctx context.Context, cluster *engine.Cluster, prior sc
 	ctx, cancel := r.withTimeout(ctx, prior.Values, "delete")
 	defer cancel()
 	return cluster.Delete(ctx, r.identify(prior.Values))
-}
-
-// Import returns a state without an id, which tells Read to fill it.
-func (r *resource) Import(_ context.Context, _ *engine.Cluster, text string, id schema.Identity) (schema.State, error) {
-	switch parts := strings.Split(text, "/"); {
-	case r.successor != "":
-		return schema.State{}, r.removed()
-	case r.issue != nil:
-		return schema.State{}, fmt.Errorf("a %s cannot be imported: the cluster does not keep its answer", r.kindName)
-	case text == "" && id.Kind != r.kindName:
-		return schema.State{}, fmt.Errorf("the identity's kind is %q, and this resource's is %s", id.Kind, r.kindName)
-	case text == "":
-	case r.clusterScoped && len(parts) == 1:
-		id.Name = text
-	case !r.clusterScoped && len(parts) == 2 && parts[1] != "":
-		id.Namespace, id.Name = parts[0], parts[1]
-	default:
-		return schema.State{}, fmt.Errorf("the ID %q is not of the form %s", text, map[bool]string{true: "NAME", false: "NAMESPACE/NAME"}[r.clusterScoped])
-	}
-	return schema.State{Values: r.root().Flatten(engine.Stub(id).Object, false)}, nil
 }

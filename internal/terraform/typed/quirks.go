@@ -139,9 +139,12 @@ func serviceAddress(prior, planned schema.Values) []schema.Path {
 	for _, name := range []string{"cluster_ip", "health_check_node_port", "load_balancer_class"} {
 		was, now := schema.Get(prior, "spec", name), schema.Get(planned, "spec", name)
 		balancerStays := schema.Get(prior, "spec", "type") == "LoadBalancer" && schema.Get(planned, "spec", "type") == "LoadBalancer"
-		if name == "load_balancer_class" && balancerStays || name != "load_balancer_class" && !schema.Empty(was) && (schema.Known(now) || was == "None") {
+		if name == "load_balancer_class" && balancerStays || name != "load_balancer_class" && !schema.Empty(was) && schema.Known(now) {
 			paths = append(paths, changed(prior, planned, "spec."+name)...)
 		}
+	}
+	if kind := schema.Get(planned, "spec", "type"); schema.Get(planned, "spec", "cluster_ip") == "None" && (kind == "NodePort" || kind == "LoadBalancer") {
+		paths = append(paths, changed(prior, planned, "spec.type")...)
 	}
 	was, now := schema.Strings(prior, "spec", "cluster_ips"), schema.Strings(planned, "spec", "cluster_ips")
 	if len(was) > 0 && len(now) > 0 && was[0] != now[0] {

@@ -27,18 +27,22 @@ type record struct {
 	Accepted apply.Accepted `json:"accepted,omitempty"`
 	// WriteOnly has the keys that each write-only attribute wrote.
 	WriteOnly map[string][]string `json:"writeOnly,omitempty"`
-	// Imported holds from an import to the first write.
-	Imported bool `json:"imported,omitempty"`
-	// Probation counts the reads until the mask of an object that was imported from another tool is trusted.
-	// Terraform stores nothing from an empty plan, so only a later run shows that the configuration covered the mask.
-	Probation int `json:"probation,omitempty"`
+	// Import is the stage of an import, and Guessed says that no apply of this provider's vouches for its mask.
+	Import  stage `json:"import,omitempty"`
+	Guessed bool  `json:"guessed,omitempty"`
+	// MadeBy has the managers that made the object before Terraform took it over. A removal holds against them too.
+	MadeBy []string `json:"madeBy,omitempty"`
 
 	// Next and Replaced go from a plan to its apply.
 	Next     shape.Mask `json:"next,omitempty"`
 	Replaced shape.Mask `json:"replaced,omitempty"`
 	// Withheld goes with them. It has the planned values, if the plan does not show them all.
 	Withheld []byte `json:"withheld,omitempty"`
+	// Exposed goes to the second plan of a replacement. It names the lists whose secrets that plan could print.
+	Exposed []string `json:"exposed,omitempty"`
 }
+
+func (r record) authors() []string { return slices.Concat(engine.Writers, r.MadeBy) }
 
 func recordOf(state schema.State) (r record) {
 	_ = json.Unmarshal(state.Private, &r) // Another provider's record counts as none.
@@ -70,6 +74,9 @@ func (k *kind) derive() *shape.Node {
 	})
 	if k.shape != nil {
 		root = k.shape(root)
+	}
+	for _, path := range k.fixedPaths(root) {
+		root = root.With(path, shape.Fixed)
 	}
 	return root.With("", func(n *shape.Node) {
 		n.Nesting = schema.One
@@ -110,8 +117,6 @@ func (r *resource) identify(values schema.Values) schema.Identity {
 	return id
 }
 
-func idOf(id schema.Identity) string { return strings.TrimPrefix(id.Namespace+"/"+id.Name, "/") }
-
 func (r *resource) Validate(config schema.Values) error {
 	_, err := r.root().Expand(config, shape.All)
 	if name := schema.Get(config, "metadata", "name"); r.preexisting && name != nil && schema.Known(name) && name != "default" {
@@ -121,49 +126,55 @@ func (r *resource) Validate(config schema.Values) error {
 }
 
 func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, error) {
-	var kept record
-	if prior.Values != nil {
-		kept = recordOf(prior)
+	kept := recordOf(prior)
+	if prior.Values == nil {
+		if len(kept.Exposed) > 0 {
+			return schema.Plan{}, refuseToExpose(kept.Exposed, "apply once without replacing it")
+		}
+		kept = record{}
 	}
 	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
 	write := prior.Values != nil && r.writes(prior.Values, planned.Value.(schema.Values))
-	if kept.Probation > 0 {
+	if kept.Guessed && kept.Import < settled {
 		// What the object has beyond the configuration stays, and the write records what is configured.
-		planned = r.root().Plan(config, prior.Values, nil, true)
+		planned, write = r.root().Plan(config, prior.Values, nil, true), write || kept.Import == justImported
 	}
 	values := planned.Value.(schema.Values)
 	kept.Next, kept.Replaced = planned.Mask, planned.Replaced
-	plan := schema.Plan{State: schema.State{Values: values, Private: kept.encode()}}
-	if prior.Values != nil {
-		plan.Replace = r.replacements(prior.Values, values)
+	if prior.Values == nil {
+		return schema.Plan{State: schema.State{Values: values, Private: kept.encode()}}, nil
 	}
-	switch {
-	case write && r.issue == nil:
-		r.expectWrite(values)
-		if len(plan.Replace) == 0 {
-			return r.withhold(plan, prior.Values, kept)
-		}
-	case kept.Inferred && r.wait != nil && prior.Values[r.wait.attribute.Name] == nil:
-		// An import cannot know how to wait, and that is no reason for an update.
-		delete(values, r.wait.attribute.Name)
-	}
-	return plan, nil
+	return r.planChange(prior.Values, values, kept, write)
 }
 
-// withhold keeps a plan from printing sensitive values whose marks Terraform has put on another item.
-func (r *resource) withhold(plan schema.Plan, prior schema.Values, kept record) (schema.Plan, error) {
-	shown, lists := r.root().Withhold(plan.Values, prior, kept.Next)
-	if len(lists) == 0 {
-		return plan, nil
+// planChange completes the plan of an object that exists.
+func (r *resource) planChange(prior, planned schema.Values, kept record, write bool) (schema.Plan, error) {
+	imported, shown := kept.Import != notImported, planned
+	var displaced []shape.Displaced
+	if write || imported {
+		shown, displaced = r.root().Withhold(planned, prior, kept.Next, imported)
 	}
-	kept.Withheld = r.root().Encode(plan.Values).MsgPack
-	plan.Values, plan.Private = shown, kept.encode()
-	return plan, &schema.Problem{
-		Warning: true,
-		Summary: "The plan does not show the changes to " + strings.Join(lists, " and "),
-		Detail: "The state has items there that are not configured, so a sensitive value could be printed. " +
-			"The configured items are applied, the others stay, and later plans show all changes.",
+	if imported {
+		// The write puts the items in their places, before any later plan can print them.
+		write = write || len(displaced) > 0
+		kept.Exposed = namesOf(displaced, func(list shape.Displaced) bool { return list.Confidential })
 	}
+	if kept.Import == justImported && len(kept.Exposed) > 0 {
+		return schema.Plan{}, refuseToExpose(kept.Exposed, "use the import command, which prints no values, in place of an import block")
+	}
+	plan := schema.Plan{State: schema.State{Values: planned, Private: kept.encode()}, Replace: r.replacements(prior, planned)}
+	switch {
+	case write && r.issue == nil:
+		r.expectWrite(planned)
+		if lists := namesOf(displaced, func(list shape.Displaced) bool { return list.Changed }); len(lists) > 0 && len(plan.Replace) == 0 {
+			r.expectWrite(shown)
+			return r.withhold(planned, shown, lists, kept)
+		}
+	case kept.Inferred && r.wait != nil && prior[r.wait.attribute.Name] == nil:
+		// An import cannot know how to wait, and that is no reason for an update.
+		delete(planned, r.wait.attribute.Name)
+	}
+	return plan, nil
 }
 
 // writes reports whether a change reaches the object, unlike one of a wait or a timeout.
@@ -186,24 +197,29 @@ func (r *resource) expectWrite(planned schema.Values) {
 	}
 }
 
-func (r *resource) replacements(prior, planned schema.Values) []schema.Path {
-	paths := []string{"metadata.name", "metadata.namespace"}
-	if !schema.Empty(schema.Get(planned, "metadata", "generate_name")) {
-		paths = append(paths, "metadata.generate_name")
-	}
-	for path := range strings.FieldsSeq(r.fixed) {
+// fixedPaths returns the dotted paths in root whose change replaces the object.
+func (k *kind) fixedPaths(root *shape.Node) (paths []string) {
+	for path := range strings.FieldsSeq(k.fixed) {
 		block, all := strings.CutSuffix(path, ".*")
 		if !all {
 			paths = append(paths, path)
 			continue
 		}
-		for _, c := range r.root().Child(block).Children {
-			if !slices.Contains(strings.Fields(r.mutable), c.Name) {
+		for _, c := range root.Child(block).Children {
+			if !slices.Contains(strings.Fields(k.mutable), c.Name) {
 				paths = append(paths, block+"."+c.Name)
 			}
 		}
 	}
-	found := changed(prior, planned, paths...)
+	return paths
+}
+
+func (r *resource) replacements(prior, planned schema.Values) []schema.Path {
+	paths := []string{"metadata.name", "metadata.namespace"}
+	if !schema.Empty(schema.Get(planned, "metadata", "generate_name")) {
+		paths = append(paths, "metadata.generate_name")
+	}
+	found := changed(prior, planned, append(paths, r.fixedPaths(r.root())...)...)
 	if r.issue != nil {
 		found = append(found, changed(prior, planned, "metadata.labels", "metadata.annotations")...)
 	}

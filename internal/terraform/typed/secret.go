@@ -93,7 +93,7 @@ func refreshSecret(values schema.Values, kept *record, observed *apply.Observed,
 	data := schema.As[schema.Values](values["data"])
 	maps.DeleteFunc(data, func(key string, _ any) bool { return schema.Get(values, "binary_data", key) != nil })
 	ours := func(key string) bool {
-		return live[key] != nil && slices.ContainsFunc(owners(key), func(owner string) bool { return slices.Contains(writers, owner) })
+		return live[key] != nil && slices.ContainsFunc(owners(key), func(owner string) bool { return slices.Contains(engine.Writers, owner) })
 	}
 	for _, name := range dataAttributes {
 		if schema.Empty(values[name+revision]) && len(kept.WriteOnly[name]) == 0 {
