@@ -235,3 +235,10 @@ func InstalledByOperator(obj map[string]any) bool {
 	}
 	return dig(obj, metadataField, "ownerReferences", "0") != nil || dig(obj, metadataField, labelsField, "olm.managed") == "true"
 }
+
+// InstalledByTool is [InstalledByOperator], and also holds for a part of a Helm release or of a cluster's add-ons.
+// A copy of one would be in the way when that is installed.
+func InstalledByTool(obj map[string]any) bool {
+	return InstalledByOperator(obj) || dig(obj, metadataField, annotationsField, HelmReleaseNameAnnotation) != nil ||
+		dig(obj, metadataField, labelsField, "addonmanager.kubernetes.io/mode") != nil
+}

@@ -53,3 +53,6 @@ const StorageClassAnnotation = "volume.beta.kubernetes.io/storage-class"
 
 // NamespaceNameLabel is the label by which selectors name a namespace.
 const NamespaceNameLabel = "kubernetes.io/metadata.name"
+
+// DefaultIngressClassAnnotation makes an IngressClass that of every Ingress that names none.
+const DefaultIngressClassAnnotation = "ingressclass.kubernetes.io/is-default-class"

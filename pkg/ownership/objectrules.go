@@ -78,6 +78,20 @@ func (r *fieldRule) problem() string {
 
 var identityPaths = []Path{{"apiVersion"}, {"kind"}, {metadataField, "name"}, {metadataField, "namespace"}}
 
+// DropsAll reports whether every object of a kind, such as Event.events.k8s.io, is a machine's, whatever it holds.
+func (c *Catalogue) DropsAll(kind string) bool {
+	for _, r := range c.objects {
+		switch {
+		case !anyMatches(r.Kinds, kind):
+		case r.Owner != Machine || r.Shared:
+			return false
+		case len(r.Names) == 0 && r.When == nil:
+			return true
+		}
+	}
+	return false
+}
+
 func (s *scope) covers(m *member) bool {
 	return anyMatches(s.Kinds, m.id.Kind) && (len(s.Names) == 0 || anyMatches(s.Names, m.id.Name)) &&
 		!slices.Contains(m.set.options.Keep, s.Class) && s.When.holds(m)

@@ -56,6 +56,9 @@ func (p Path) HasPrefix(prefix Path) bool {
 // In returns the value at the path, or nil.
 func (p Path) In(value any) any { return dig(value, p...) }
 
+// Expand returns the paths that value has, of those that p stands for. The step "*" is every item or key.
+func (p Path) Expand(value any) []Path { return pathsIn(value, p...) }
+
 // pointer is a JSON pointer in a rule. The step "*" stands for every item or key.
 type pointer struct{ steps Path }
 

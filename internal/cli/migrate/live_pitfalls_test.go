@@ -104,37 +104,6 @@ func TestATokenWhoseAccountStaysBehindFails(t *testing.T) {
 	between("migrate", source, target, "-l", "app=a").want(1, "lacks ServiceAccount/token/ci")
 }
 
-func TestAnOwnerThatCouldNotBeReadMakesTheRunIncomplete(t *testing.T) {
-	source, target := sides(t, "hidden")
-	target.createNamespace()
-	source.create(widgetCRD("hidden.example.com"))
-	source.kubectl("", "wait", "--for=condition=Established", "crd/widgets.hidden.example.com")
-	t.Cleanup(func() { source.kubectl("", "delete", "crd/widgets.hidden.example.com") })
-	rights := binding("RoleBinding ada", "admin", "{kind: User, name: ada}")
-	target.create(rights)
-	source.create(rights + object("hidden.example.com/v1 Widget w", "spec: {}"))
-	between("migrate", source, target, "--as", "ada").want(0, "widgets.hidden.example.com in hidden: forbidden")
-	uid := source.get("widgets.hidden.example.com/w").at("Widget w", "metadata uid")
-	source.kubectl(object("v1 ConfigMap made", "ownerReferences: [{apiVersion: hidden.example.com/v1, kind: Widget, name: w, controller: true, uid: "+uid+"}] | data: {a: b}"),
-		"create", "--field-manager", "widget-operator", "-f", "-")
-	between("migrate", source, target, "--as", "ada").want(1, "nothing will make it again")
-}
-
-func TestAConstraintThatTheAccountsUseIsNamedAndNotMoved(t *testing.T) {
-	source, target := sides(t, "scc")
-	const crd = "securitycontextconstraints.security.openshift.io"
-	// A stand-in for OpenShift's type.
-	source.create(object("apiextensions.k8s.io/v1 CustomResourceDefinition "+crd, `spec: {group: security.openshift.io, scope: Cluster,
-  names: {kind: SecurityContextConstraints, plural: securitycontextconstraints},
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`))
-	source.kubectl("", "wait", "--for=condition=Established", "crd/"+crd)
-	t.Cleanup(func() { source.kubectl("", "delete", "crd/"+crd) })
-	const kind = "security.openshift.io/v1 SecurityContextConstraints "
-	source.create(object(kind+"named", "users: ['system:serviceaccount:scc:default']") + object(kind+"bound", "users: []") +
-		object(kind+"unrelated", "users: ['system:serviceaccount:else:default']") + binding("RoleBinding use", "system:openshift:scc:bound", "{kind: ServiceAccount, name: default}"))
-	between("migrate", source, target).want(0, "/named: the namespace's accounts use", "/bound: the namespace's accounts use", "!unrelated")
-}
-
 func TestACopyWithinAClusterLeavesTheOriginalsClusterWideObjectsAlone(t *testing.T) {
 	source, _ := sides(t, "original")
 	source.create(object("v1 Secret r", "labels: {owner: helm, name: r} | type: helm.sh/release.v1") +

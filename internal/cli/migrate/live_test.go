@@ -113,6 +113,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	source.inject("bbbbb")
 	source.create(widgetCRD("example.com"))
 	source.kubectl("", "wait", "--for=condition=Established", "crd/widgets.example.com")
+	t.Cleanup(func() { source.kubectl("", "delete", "crd/widgets.example.com") })
 	files := workload("apps/v1 Deployment web", "", "") +
 		object("v1 Service web", "spec: {type: NodePort, selector: {app: web}, ports: [{port: 80, nodePort: 30080}]}") +
 		object("v1 Service other", "spec: {type: LoadBalancer, externalTrafficPolicy: Local, ports: [{port: 80}]}") +

@@ -72,7 +72,7 @@ func writeReport(out io.Writer, report *move.Report) error {
 	p := newPage(out)
 	var counts []string
 	for _, action := range move.Actions() {
-		colour := map[move.Action]string{move.Created: green, move.Merged: green, move.Updated: green, move.Held: yellow, move.Conflict: red, move.Failed: red}[action]
+		colour := map[move.Action]string{move.Created: green, move.Merged: green, move.Updated: green, move.Held: yellow, move.Absent: red, move.Conflict: red, move.Failed: red}[action]
 		for _, result := range report.Objects {
 			if result.Action == action {
 				p.line(colour, "%-9s %s", action, strings.TrimSuffix(result.ID.String()+": "+result.Reason, ": "))
@@ -82,15 +82,16 @@ func writeReport(out io.Writer, report *move.Report) error {
 			counts = append(counts, fmt.Sprint(count, " ", action))
 		}
 	}
-	var unread []move.Note
+	unread := map[bool][]move.Note{}
 	for _, n := range report.NotRead {
-		if n.Expected && strings.Contains(n.Error, "forbidden") {
+		if strings.Contains(n.Error, "forbidden") {
 			n.Error = "forbidden"
 		}
-		unread = append(unread, move.Note{Text: n.What + ": " + n.Error})
+		unread[n.Expected] = append(unread[n.Expected], move.Note{Text: n.What + ": " + n.Error})
 	}
 	p.section("Cluster-wide grants", report.Grants)
-	p.section("Not read at the source", unread)
+	p.section("Not read at the source", unread[true])
+	p.section("Not read, and may hold objects of yours (get the right to list them, or pass --ignore-unread)", unread[false])
 	p.section("Left to do", report.ToDo)
 	if report.DryRun {
 		counts[len(counts)-1] += " (dry run: nothing was written)"

@@ -22,7 +22,7 @@ import (
 type pair struct {
 	shared                     *genericclioptions.ConfigFlags
 	contexts, kubeconfigs      [2]string
-	namespaces                 []string
+	namespaces, ignoreUnread   []string
 	selector, toNamespace      string
 	registries, storageClasses []string
 	concurrency                int
@@ -44,6 +44,7 @@ func addPair(cmd *cobra.Command) *pair {
 	flags.StringVar(&p.toNamespace, "to-namespace", "", "The namespace's name at the destination")
 	flags.StringSliceVar(&p.registries, "registry-replacement", nil, "Image prefixes to replace, as OLD=NEW")
 	flags.StringSliceVar(&p.storageClasses, "storage-class-map", nil, "Storage classes to replace, as OLD=NEW")
+	flags.StringSliceVar(&p.ignoreUnread, "ignore-unread", nil, "Types that you cannot list and that hold nothing of yours, such as widgets.example.com or '*.example.com'")
 	flags.IntVar(&p.concurrency, "concurrency", cluster.DefaultConcurrency, "The most requests to a cluster at once")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", console.CompleteContexts(p.shared)))
 	for i, side := range []string{"source", "destination"} {
@@ -100,7 +101,7 @@ func (p *pair) scope(cmd *cobra.Command) (query cluster.Query, rules rewrite.Rul
 		}
 		p.namespaces = []string{namespace}
 	}
-	query = cluster.Query{Namespaces: slices.Compact(slices.Sorted(slices.Values(p.namespaces))), Selector: p.selector}
+	query = cluster.Query{Namespaces: slices.Compact(slices.Sorted(slices.Values(p.namespaces))), Selector: p.selector, IgnoreUnread: p.ignoreUnread}
 	switch {
 	case len(query.Namespaces) == 0:
 		return query, rules, errors.New("--namespace is empty")

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,43 +22,14 @@ type Query struct {
 	Selector string
 	// SkipCRDGroups and IncludeCRDGroups overrule the choice of the groups whose CRDs are read.
 	SkipCRDGroups, IncludeCRDGroups []string
+	// IgnoreUnread has patterns for the types that the user knows to hold nothing of theirs.
+	IgnoreUnread []string
 	// ForExport reads as crane does: whole image tags, and no CRD that a tool manages.
 	ForExport bool
 	// NamespacedOnly leaves out cluster-wide objects. MayBeMissing takes a missing namespace as empty.
 	NamespacedOnly, MayBeMissing bool
 	// Progress, if set, is told of each list that is done.
 	Progress func(done, total int)
-}
-
-// Failure is something that could not be read.
-type Failure struct {
-	Type Type
-	// Name is empty for a list.
-	Namespace, Name string
-	Err             error
-}
-
-// What names the type or object.
-func (f Failure) What() string {
-	what := strings.TrimSuffix(f.Type.String()+"/"+f.Name, "/")
-	if f.Namespace != "" {
-		what += " in " + f.Namespace
-	}
-	return what
-}
-
-// adminTypes are those that Kubernetes' admin role may list, by resource or by group.
-var adminTypes = []string{
-	"configmaps", "secrets", "services", "serviceaccounts", "persistentvolumeclaims", "pods", "replicationcontrollers",
-	"apps", "batch", "autoscaling", "policy", "networking.k8s.io", "rbac.authorization.k8s.io", "route.openshift.io", "apps.openshift.io",
-}
-
-// Expected reports whether the failure is one that any namespace admin meets, or hides nothing that people made.
-func (f Failure) Expected() bool {
-	if strings.HasSuffix(f.Type.Group, "metrics.k8s.io") {
-		return true
-	}
-	return apierrors.IsForbidden(f.Err) && (!f.Type.Namespaced || !slices.Contains(adminTypes, cmp.Or(f.Type.Group, f.Type.Name)))
 }
 
 // Snapshot is what was gathered, each part in order.
@@ -75,15 +45,6 @@ type Snapshot struct {
 	query    Query
 	accounts map[ownership.ID]bool
 	mu       sync.Mutex
-}
-
-// Hides reports whether a failed list is known to have held something: an object that was read names it as its owner.
-func (s *Snapshot) Hides(f Failure) bool {
-	return f.Namespace != "" && slices.ContainsFunc(s.Objects, func(object map[string]any) bool {
-		return Text(object, "metadata", "namespace") == f.Namespace && slices.ContainsFunc(Items(object, "metadata", "ownerReferences"), func(owner any) bool {
-			return Text(owner, "kind") == f.Type.Kind && strings.HasPrefix(Text(owner, "apiVersion"), f.Type.Group+"/")
-		})
-	})
 }
 
 // Gather reads namespaces and the cluster-wide objects that they need.

@@ -26,6 +26,9 @@ const (
 	ConstraintsKind        = "SecurityContextConstraints.security.openshift.io"
 )
 
+// constraintRolePrefix starts the name of the role that lets its subjects use a constraint.
+const constraintRolePrefix = "system:openshift:scc:"
+
 // Text returns the string at a path, or "".
 func Text(value any, path ...string) string {
 	text, _ := ownership.Path(path).In(value).(string)
@@ -89,12 +92,21 @@ func (c *Cluster) gatherRBAC(ctx context.Context, s *Snapshot) error {
 	if err := c.gatherRoles(ctx, s, bound); err != nil {
 		return err
 	}
+	for _, object := range slices.Concat(s.Objects, s.ClusterWide) {
+		for _, rule := range Items(object, "rules") {
+			if slices.Contains(Items(rule, "resources"), any("securitycontextconstraints")) {
+				for _, name := range Items(rule, "resourceNames") {
+					bound[constraintRolePrefix+Text(name)] = true
+				}
+			}
+		}
+	}
 	constraints, err := c.listClusterWide(ctx, s, ConstraintsKind, "")
 	for _, constraint := range constraints {
 		named := slices.ContainsFunc(slices.Concat(Items(constraint, "users"), Items(constraint, "groups")), func(name any) bool {
 			return s.hasAccount(rewrite.AccountOf(Text(name)))
 		})
-		if named || bound["system:openshift:scc:"+ownership.IDOf(constraint).Name] {
+		if named || bound[constraintRolePrefix+ownership.IDOf(constraint).Name] {
 			s.ClusterWide = append(s.ClusterWide, constraint)
 		}
 	}

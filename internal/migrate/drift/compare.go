@@ -149,9 +149,13 @@ func (c *comparison) walkList(at place, lists [2][]any) bool {
 		return len(lists[0]) == len(lists[1])
 	}
 	var order []int
+	unpaired := make(map[string]int, len(right))
+	for j, key := range right {
+		unpaired[key] = j
+	}
 	for i, key := range left {
-		j := slices.Index(right, key)
-		if j < 0 {
+		j, found := unpaired[key]
+		if delete(unpaired, key); !found {
 			c.onOneSide(at.with(strconv.Itoa(i), "-"), [2]any{lists[0][i], nil})
 			continue
 		}
@@ -159,7 +163,7 @@ func (c *comparison) walkList(at place, lists [2][]any) bool {
 		c.walk(at.with(strconv.Itoa(i), strconv.Itoa(j)), [2]any{lists[0][i], lists[1][j]})
 	}
 	for j, key := range right {
-		if !slices.Contains(left, key) {
+		if _, alone := unpaired[key]; alone {
 			c.onOneSide(at.with("-", strconv.Itoa(j)), [2]any{nil, lists[1][j]})
 		}
 	}

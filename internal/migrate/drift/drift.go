@@ -92,11 +92,13 @@ func Clusters(ctx context.Context, catalogue *ownership.Catalogue, source, desti
 	if err != nil {
 		return nil, err
 	}
-	for _, failure := range slices.Concat(snapshots[0].Failures, snapshots[1].Failures) {
-		if !failure.Expected() {
-			return nil, fmt.Errorf("read %s: %w", failure.What(), failure.Err)
+	for _, snapshot := range snapshots {
+		for _, failure := range snapshot.Failures {
+			if !snapshot.Harmless(failure, catalogue) {
+				return nil, fmt.Errorf("read %s: %w; if it holds nothing of yours, pass --ignore-unread %s", failure.What(), failure.Err, failure.Type)
+			}
+			notRead, unread[failure.Type.KindName()] = append(notRead, failure.What()), true
 		}
-		notRead, unread[failure.Type.KindName()] = append(notRead, failure.What()), true
 	}
 	for i := range sides[0] {
 		rules.Apply(&sides[0][i])

@@ -48,7 +48,7 @@ func waveOf(it *item) int {
 		kind == "RoleBinding", kind == "ClusterRoleBinding":
 		return waveBindings
 	case slices.Contains([]string{"ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim", "Role", "ClusterRole", "LimitRange",
-		"NetworkPolicy", "PriorityClass", "StorageClass", "PersistentVolume"}, kind), it.id.Kind == "Service":
+		"NetworkPolicy"}, kind), it.id.Kind == "Service", it.id.Kind == cluster.ConstraintsKind, classOf(it.id.Kind) != nil:
 		return waveFoundations
 	// A new quota refuses everything until its controller has counted.
 	case kind == "ResourceQuota" || strings.HasSuffix(kind, "WebhookConfiguration"):
@@ -186,7 +186,7 @@ func (d *delivery) prerequisites(it *item, t cluster.Type) []*item {
 		ids = append(ids, account)
 	}
 	var items []*item
-	for _, id := range ids {
+	for _, id := range append(ids, it.classes...) {
 		if other := d.items[id]; other != nil && other != it {
 			items = append(items, other)
 		}

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -44,7 +42,9 @@ type item struct {
 	id ownership.ID
 	// waitsFor names the claims whose data must be there first.
 	waitsFor []string
-	result   Result
+	// classes are the cluster-wide objects that the copy names.
+	classes []ownership.ID
+	result  Result
 }
 
 func newItem(o ownership.Outcome) *item {
@@ -69,16 +69,20 @@ func Run(ctx context.Context, source, target *cluster.Cluster, options Options) 
 	}
 	report := &Report{DryRun: options.DryRun, NotRead: []NotRead{}}
 	for _, failure := range snapshot.Failures {
-		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), failure.Expected() && !snapshot.Hides(failure)})
+		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), snapshot.Harmless(failure, options.Catalogue)})
 	}
 	options.knowsAllFields = target.IsAtLeast(ctx, source)
-	items := plan(snapshot, options, report)
+	items := plan(snapshot, target.Types, options, report)
 	if !options.DataMoved {
-		if err := holdBack(ctx, source, snapshot, options.Query, items); err != nil {
+		if err := holdBack(ctx, source, snapshot, options, items); err != nil {
 			return nil, fmt.Errorf("source: %w", err)
 		}
 	}
-	return report, deliver(ctx, target, options, items, report)
+	needed, err := classItems(ctx, source, target, options, items)
+	if err != nil {
+		return nil, err
+	}
+	return report, deliver(ctx, target, options, append(needed, items...), report)
 }
 
 // Check asks a cluster whether it would accept objects as they are, and stores nothing.
@@ -101,7 +105,7 @@ func sameCluster(ctx context.Context, source, target *cluster.Cluster, snapshot 
 }
 
 // plan cleans and rewrites all that was gathered.
-func plan(snapshot *cluster.Snapshot, options Options, report *Report) []*item {
+func plan(snapshot *cluster.Snapshot, target cluster.Types, options Options, report *Report) []*item {
 	for _, note := range snapshot.Notes {
 		report.ToDo = append(report.ToDo, Note{Text: note})
 	}
@@ -109,12 +113,7 @@ func plan(snapshot *cluster.Snapshot, options Options, report *Report) []*item {
 	for _, o := range options.Catalogue.Clean(slices.Concat(snapshot.Namespaces, snapshot.ClusterWide, snapshot.Objects), ownership.CleanOptions{}) {
 		switch {
 		case o.ID.Kind == cluster.ConstraintsKind:
-			if o.Object != nil || slices.ContainsFunc(slices.Concat(cluster.Items(o.Source, "users"), cluster.Items(o.Source, "groups")), func(name any) bool {
-				return snapshot.Concerns(map[string]any{"name": name})
-			}) {
-				o.Notes = []string{"the namespace's accounts use this constraint; have an administrator grant it on the target"}
-			}
-			o.Object, o.Reason = nil, "a security policy of the whole cluster"
+			narrowConstraint(&o, snapshot, target)
 		case o.ID.Kind == cluster.ClusterRoleBindingKind && o.Object != nil:
 			o.Object["subjects"] = slices.DeleteFunc(cluster.Items(o.Object, "subjects"), func(subject any) bool { return !snapshot.Concerns(subject) })
 			o.Shared = true
@@ -130,77 +129,4 @@ func plan(snapshot *cluster.Snapshot, options Options, report *Report) []*item {
 		items = append(items, newItem(o))
 	}
 	return items
-}
-
-// holdBack marks the workloads that would start on an empty disk.
-func holdBack(ctx context.Context, source *cluster.Cluster, snapshot *cluster.Snapshot, query cluster.Query, items []*item) error {
-	bound, unknown, err := boundClaims(ctx, source, snapshot, query)
-	if err != nil {
-		return err
-	}
-	byID := make(map[ownership.ID]*item, len(items))
-	for _, it := range items {
-		byID[it.ID] = it
-	}
-	for _, it := range items {
-		namespace := it.ID.Namespace
-		claims := slices.DeleteFunc(rewrite.ClaimsOf(it.Source), func(name string) bool { return !bound[namespace][name] && !unknown[namespace] })
-		claims = append(claims, templateClaims(it, bound[namespace], unknown[namespace])...)
-		// What a controller made is dropped, so the object at the top of its chain has to wait.
-		for hops := 0; it != nil && it.Object == nil && hops < 10; hops++ {
-			it = byID[it.Controller]
-		}
-		if it != nil && len(claims) > 0 && !staysFinished(it) {
-			it.waitsFor = slices.Compact(slices.Sorted(slices.Values(append(it.waitsFor, claims...))))
-		}
-	}
-	return nil
-}
-
-// staysFinished reports whether the item is a Job whose copy will not run.
-func staysFinished(it *item) bool {
-	return ownership.JobFinished(it.Source) && ownership.Path{"spec", "suspend"}.In(it.Object) == true
-}
-
-// templateClaims returns a StatefulSet's bound claims, which are named TEMPLATE-SET-ORDINAL.
-func templateClaims(it *item, bound map[string]bool, unknown bool) []string {
-	var claims []string
-	for _, template := range cluster.Items(it.Source, "spec", "volumeClaimTemplates") {
-		prefix := cluster.Text(template, "metadata", "name") + "-" + it.ID.Name + "-"
-		if unknown {
-			claims = append(claims, prefix+"*")
-		}
-		for name := range maps.Keys(bound) {
-			if ordinal, found := strings.CutPrefix(name, prefix); found && strings.Trim(ordinal, "0123456789") == "" {
-				claims = append(claims, name)
-			}
-		}
-	}
-	return claims
-}
-
-// boundClaims returns the bound claims by namespace, and the namespaces whose claims could not be read.
-func boundClaims(ctx context.Context, source *cluster.Cluster, snapshot *cluster.Snapshot, query cluster.Query) (map[string]map[string]bool, map[string]bool, error) {
-	const kind = "PersistentVolumeClaim"
-	bound, unknown, objects := map[string]map[string]bool{}, map[string]bool{}, snapshot.Objects
-	for _, failure := range snapshot.Failures {
-		unknown[failure.Namespace] = unknown[failure.Namespace] || failure.Type.KindName() == kind
-	}
-	for _, namespace := range query.Namespaces {
-		bound[namespace] = map[string]bool{}
-		// The selector may have hidden a claim that a selected workload mounts.
-		if t, _ := source.Types.Named(kind); query.Selector != "" && !unknown[namespace] {
-			claims, err := source.List(ctx, t, namespace, "")
-			if err != nil {
-				return nil, nil, err
-			}
-			objects = slices.Concat(objects, claims)
-		}
-	}
-	for _, object := range objects {
-		if id := ownership.IDOf(object); id.Kind == kind && cluster.Text(object, "status", "phase") == "Bound" {
-			bound[id.Namespace][id.Name] = true
-		}
-	}
-	return bound, unknown, nil
 }

@@ -12,27 +12,29 @@ import (
 // Action is what became of an object.
 type Action string
 
-// The actions. After the last three, the object has not arrived.
+// The actions. After the last four, the object has not arrived.
 const (
 	Created   Action = "created"
 	Merged    Action = "merged"
 	Updated   Action = "updated"
 	Unchanged Action = "unchanged"
 	Dropped   Action = "dropped"
-	// Skipped is for a Namespace or CRD that the target has, and that is not this user's to change.
-	Skipped  Action = "skipped"
-	Held     Action = "held"
+	// Skipped is for a Namespace, CRD or class that the target has, and that is not this user's to change.
+	Skipped Action = "skipped"
+	Held    Action = "held"
+	// Absent is for a class that objects need, and that a migration cannot bring.
+	Absent   Action = "absent"
 	Conflict Action = "conflict"
 	Failed   Action = "failed"
 )
 
 // Actions lists the actions in the order of a summary.
 func Actions() []Action {
-	return []Action{Created, Merged, Updated, Unchanged, Dropped, Skipped, Held, Conflict, Failed}
+	return []Action{Created, Merged, Updated, Unchanged, Dropped, Skipped, Held, Absent, Conflict, Failed}
 }
 
 // Missing reports whether the object was meant to arrive, and has not.
-func (a Action) Missing() bool { return a == Held || a == Conflict || a == Failed }
+func (a Action) Missing() bool { return a == Held || a == Absent || a == Conflict || a == Failed }
 
 // Result is the fate of one object.
 type Result struct {
@@ -51,7 +53,7 @@ type Note struct {
 type NotRead struct {
 	What  string `json:"what"`
 	Error string `json:"error"`
-	// Expected is true for what a namespace admin may never read.
+	// Expected is true if it can hold nothing that the namespace's people made, or if the user has said so.
 	Expected bool `json:"expected"`
 }
 
@@ -77,6 +79,11 @@ func (r *Report) fill(items []*item, served cluster.Types) {
 		r.Complete = r.Complete && !it.result.Action.Missing()
 		for _, text := range slices.Concat(it.Notes, served.Unmet(it.Needs)) {
 			r.ToDo = append(r.ToDo, Note{it.id, text})
+		}
+		if it.id.Kind == cluster.ConstraintsKind && !it.result.Action.Missing() {
+			for _, name := range slices.Concat(cluster.Items(it.Object, "users"), cluster.Items(it.Object, "groups")) {
+				r.Grants = append(r.Grants, Note{it.id, "may be used by " + cluster.Text(name)})
+			}
 		}
 		if it.id.Kind == cluster.ClusterRoleBindingKind && it.Object != nil && !it.result.Action.Missing() {
 			for _, subject := range cluster.Items(it.Object, "subjects") {

@@ -71,7 +71,7 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 }
 
 func refusal(it *item, mayExist bool, err error) Result {
-	if apierrors.IsForbidden(err) && mayExist && (it.id.Kind == "Namespace" || it.id.Kind == cluster.CRDKind) {
+	if apierrors.IsForbidden(err) && mayExist && (it.id.Kind == "Namespace" || servesOthers(it)) {
 		it.Notes = append(it.Notes, "you may not change it on the target; have an administrator compare it with the source's")
 		return Result{Action: Skipped, Reason: "you may not change it on the target"}
 	}
@@ -80,6 +80,9 @@ func refusal(it *item, mayExist bool, err error) Result {
 	}
 	return failed("%s", withoutValues(it, err.Error()))
 }
+
+// servesOthers reports whether the item is one of which the target's own will do, and must stay as it is.
+func servesOthers(it *item) bool { return it.id.Kind == cluster.CRDKind || classOf(it.id.Kind) != nil }
 
 // settle waits until what was written can be used.
 func (d *delivery) settle(ctx context.Context, it *item, t cluster.Type, result Result) Result {
@@ -105,7 +108,10 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 	if len(it.waitsFor) > 0 {
 		return held(it), nil
 	}
-	// The server cannot judge an object whose CRD, role or account this dry run has not stored.
+	if it.Shared && it.id.Kind == cluster.ConstraintsKind {
+		return failed("it is built into the source, and the target lacks it; grant the accounts another"), nil
+	}
+	// The server cannot judge an object whose CRD, class, role or account this dry run has not stored.
 	if d.DryRun && slices.ContainsFunc(needed, func(other *item) bool { return other.result.Action == Created }) {
 		return Result{Action: Created}, nil
 	}
@@ -153,8 +159,11 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	if object.GetDeletionTimestamp() != nil {
 		return failed("it is being deleted on the target; run again when it is gone"), nil
 	}
-	lacking := slices.DeleteFunc(drift.Compare(d.Catalogue, drift.Side{Clean: it.Object, Source: it.Source}, drift.SideOf(live)),
-		func(f drift.Field) bool { return f.Op == apply.OpAdd && reachOf(it, f) == nil })
+	fields := drift.Compare(d.Catalogue, drift.Side{Clean: it.Object, Source: it.Source}, drift.SideOf(live))
+	if it.id.Kind == cluster.ConstraintsKind {
+		return d.grant(ctx, it, object, fields)
+	}
+	lacking := slices.DeleteFunc(fields, func(f drift.Field) bool { return f.Op == apply.OpAdd && reachOf(it, f) == nil })
 	if it.Shared || live.Shared {
 		return d.merge(ctx, it, live, object, lacking)
 	}
@@ -166,8 +175,8 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	switch {
 	case len(lacking) == 0 && (!ours || !d.dropsFields(it, live, record)), repeated && !edited:
 		return Result{Action: Unchanged}, nil
-	case it.id.Kind == cluster.CRDKind && !ours:
-		it.Notes = append(it.Notes, "the target has another form of this CRD, which was left alone: "+pathsOf(lacking))
+	case servesOthers(it) && !ours:
+		it.Notes = append(it.Notes, "the target has another form of it, which was left alone: "+pathsOf(lacking))
 		return Result{Action: Skipped, Reason: "the target has its own"}, nil
 	case !d.TakeOver && (!ours || repeated || slices.ContainsFunc(lacking, func(f drift.Field) bool { return removedOnTarget(f, record) })):
 		return conflict(lacking), nil

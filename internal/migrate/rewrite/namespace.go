@@ -52,6 +52,13 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
 		edit(o.Object, "subjects *", "namespace", rename)
 		edit(o.Object, "subjects *", "name", principal)
+	case "SecurityContextConstraints.security.openshift.io":
+		for _, list := range []string{"users", "groups"} {
+			names, _ := o.Object[list].([]any)
+			for i, name := range names {
+				names[i] = principal(fmt.Sprint(name))
+			}
+		}
 	case "NetworkPolicy.networking.k8s.io":
 		for _, peers := range []string{"spec ingress * from *", "spec egress * to *"} {
 			edit(o.Object, peers+" namespaceSelector matchLabels", ownership.NamespaceNameLabel, rename)
