@@ -113,7 +113,9 @@ data:
 	w.setValues("p", value("extra", `"{{ env \"HOME\" }}"`))
 	w.awaitPlugin("p", "Ready=False/UpgradeFailed", `"env" not defined`)
 	w.setValues("p", value("extra", `"{{ until 2000000000 }}"`))
-	w.awaitPlugin("p", "Ready=False/UpgradeFailed", "at most")
+	w.awaitPlugin("p", "Ready=False/UpgradeFailed", "rendering the chart takes more than the limit of 512 MiB of memory")
+	w.setValues("p", value("extra", `"{{ .Release.IsUpgrade }} {{ .Release.Revision }} {{ .Chart.Name }}"`))
+	a.awaitData("p", "extra", "true 2 app")
 }
 
 func TestHubPluginsAreLimited(t *testing.T) {

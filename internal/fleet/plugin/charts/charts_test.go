@@ -117,7 +117,7 @@ func TestLinkLocalAddressesFailTheCheck(t *testing.T) {
 
 func TestSubchartsShareTheSizeLimit(t *testing.T) {
 	subchart := string(pack(t, "zeros", strings.Repeat("0", maxUnpackedBytes*2/5)))
-	if _, err := Unpack(pack(t, "charts/a.tgz", subchart, "charts/b.tgz", subchart, "charts/c.tgz", subchart)); !strings.Contains(fmt.Sprint(err), "limit of 50 MiB") {
+	if _, err := open(t.Context(), "r", pack(t, "charts/a.tgz", subchart, "charts/b.tgz", subchart, "charts/c.tgz", subchart)); !strings.Contains(fmt.Sprint(err), "limit of 50 MiB") {
 		t.Errorf("have %v", err)
 	}
 }
@@ -132,11 +132,9 @@ func TestSchemaReadsNoFileAndNoURL(t *testing.T) {
 		"#/$defs/number": "/v (type)", "file://" + local: "may not leave", local: "may not leave", server.URL: "<nil>",
 	} {
 		schema := fmt.Sprintf(`{"$schema": "http://json-schema.org/draft-07/schema#", "$defs": {"number": {"type": "integer"}}, "properties": {"v": {"$ref": %q}}}`, ref)
-		chart, err := Unpack(pack(t, "values.schema.json", schema))
+		chart, err := open(t.Context(), "r", pack(t, "values.schema.json", schema))
 		must(t, err)
-		loaded, err := chart.Load()
-		must(t, err)
-		if err := chart.Validate(loaded, map[string]any{"v": "text"}); !strings.Contains(fmt.Sprint(err), want) || requests.Load() > 0 {
+		if _, err := chart.Prepare(t.Context(), "a", map[string]any{"v": "text"}); !strings.Contains(fmt.Sprint(err), want) || requests.Load() > 0 {
 			t.Errorf("%s: %v after %d requests, want %s", ref, err, requests.Load(), want)
 		}
 	}

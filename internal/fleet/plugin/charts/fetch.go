@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -72,10 +71,11 @@ func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhou
 	if err != nil {
 		return nil, err
 	}
-	found, err := findInIndex(text, ref)
+	result, err := children.run(ctx, lane{index.Host, "index.yaml"}, task{Budget: indexBudget, Input: text, Find: &indexQuery{ref.Name, ref.Version}}, nil)
 	if err != nil {
-		return nil, err
+		return nil, describe("reading index.yaml", err)
 	}
+	found := result.Entry
 	address, err := index.Parse(found.URLs[0])
 	if err == nil && address.Scheme == "oci" {
 		path, _, _ := strings.Cut(address.Path, ":")
@@ -94,12 +94,10 @@ func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhou
 	return archive, err
 }
 
-// parsing admits one index at a time, since a parsed one takes many times its size.
-var parsing sync.Mutex
+// indexQuery asks a child for a chart's entry.
+type indexQuery struct{ Name, Version string }
 
-func findInIndex(text []byte, ref greenhouse.HelmChartReference) (indexEntry, error) {
-	parsing.Lock()
-	defer parsing.Unlock()
+func (q indexQuery) in(text []byte) (indexEntry, error) {
 	var index struct {
 		Entries map[string][]indexEntry `yaml:"entries"`
 	}
@@ -107,12 +105,12 @@ func findInIndex(text []byte, ref greenhouse.HelmChartReference) (indexEntry, er
 	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
 		return indexEntry{}, errors.New("index.yaml is not the index of a chart repository")
 	}
-	entries := slices.DeleteFunc(index.Entries[ref.Name], func(entry indexEntry) bool { return len(entry.URLs) == 0 })
+	entries := slices.DeleteFunc(index.Entries[q.Name], func(entry indexEntry) bool { return len(entry.URLs) == 0 })
 	versions := make([]string, len(entries))
 	for i, entry := range entries {
 		versions[i] = entry.Version
 	}
-	i, err := pickVersion(versions, ref.Version)
+	i, err := pickVersion(versions, q.Version)
 	if err != nil {
 		return indexEntry{}, err
 	}

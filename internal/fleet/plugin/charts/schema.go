@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
@@ -22,11 +21,11 @@ func (e *SchemaError) Error() string {
 	return "the values break the chart's schema at " + strings.Join(e.Places, ", ")
 }
 
-// Validate checks coalesced values against the schemas of a loaded copy and its subcharts.
+// checkSchemas checks coalesced values against the schemas of a loaded copy and its subcharts.
 // It replaces Helm's own check, which follows a $ref to any file or URL.
-func (c *Chart) Validate(loaded *helmchart.Chart, values map[string]any) error {
+func (u *unpacked) checkSchemas(loaded *helmchart.Chart, values map[string]any) error {
 	breaches := &SchemaError{}
-	if err := c.validate(loaded, values, "", breaches); err != nil || len(breaches.Places) == 0 {
+	if err := u.validate(loaded, values, "", breaches); err != nil || len(breaches.Places) == 0 {
 		return err
 	}
 	slices.Sort(breaches.Places)
@@ -34,12 +33,15 @@ func (c *Chart) Validate(loaded *helmchart.Chart, values map[string]any) error {
 	return breaches
 }
 
-func (c *Chart) validate(chart *helmchart.Chart, values map[string]any, prefix string, breaches *SchemaError) error {
+func (u *unpacked) validate(chart *helmchart.Chart, values map[string]any, prefix string, breaches *SchemaError) error {
 	if len(chart.Schema) > 0 {
-		compile, _ := c.schemas.LoadOrStore(string(chart.Schema), sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(chart.Schema) }))
-		schema, err := compile.(func() (*jsonschema.Schema, error))()
-		if err != nil {
-			return fmt.Errorf("values.schema.json of chart %s: %w", chart.Name(), err)
+		schema, compiled := u.schemas[string(chart.Schema)]
+		if !compiled {
+			var err error
+			if schema, err = compileSchema(chart.Schema); err != nil {
+				return fmt.Errorf("values.schema.json of chart %s: %w", chart.Name(), err)
+			}
+			u.schemas[string(chart.Schema)] = schema
 		}
 		if schema != nil {
 			if breach, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
@@ -49,7 +51,7 @@ func (c *Chart) validate(chart *helmchart.Chart, values map[string]any, prefix s
 	}
 	for _, subchart := range chart.Dependencies() {
 		if inner, ok := values[subchart.Name()].(map[string]any); ok {
-			if err := c.validate(subchart, inner, prefix+"/"+subchart.Name(), breaches); err != nil {
+			if err := u.validate(subchart, inner, prefix+"/"+subchart.Name(), breaches); err != nil {
 				return err
 			}
 		}

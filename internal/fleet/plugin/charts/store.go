@@ -1,4 +1,4 @@
-// Package charts fetches Helm charts from the repositories that tenants name, and shares them.
+// Package charts fetches Helm charts from the repositories that tenants name, shares them, and renders them within limits.
 // It reads no file, and none of Helm's configuration or credentials.
 package charts
 
@@ -74,7 +74,7 @@ func (s *Store) fill(ctx context.Context, ref greenhouse.HelmChartReference, e *
 	var chart *Chart
 	archive, err := s.fetch(ctx, ref)
 	if err == nil {
-		chart, err = Unpack(archive)
+		chart, err = open(ctx, ref.Repository, archive)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +99,7 @@ func (s *Store) evict() {
 				if held == 0 || e.used.Before(s.entries[oldest].used) {
 					oldest = ref
 				}
-				held += e.chart.size
+				held += len(e.chart.packed)
 			}
 		}
 		if held <= maxHeldBytes {

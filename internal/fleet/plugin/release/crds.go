@@ -5,12 +5,12 @@ import (
 	"context"
 	"time"
 
-	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/graft-fleet/graft/internal/fleet/plugin/charts"
 	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
@@ -19,12 +19,12 @@ import (
 const crdTimeout = time.Minute
 
 // applyCRDs creates the CRDs of a chart's crds folders. With replace it also updates those that exist.
-func (s *session) applyCRDs(chart *helmchart.Chart, replace bool) error {
+func (s *session) applyCRDs(files []charts.File, replace bool) error {
 	var written kube.ResourceList
-	for _, file := range chart.CRDObjects() {
-		objects, err := desired.ParseManifest(bytes.NewReader(file.File.Data))
+	for _, file := range files {
+		objects, err := desired.ParseManifest(bytes.NewReader(file.Data))
 		if err != nil {
-			return failf("%s: %v", file.Filename, err)
+			return failf("%s: %v", file.Name, err)
 		}
 		infos, err := s.locate(objects, false)
 		if err != nil {

@@ -44,11 +44,7 @@ func (kubeClient) IsReachable() error { return nil }
 
 // Build is called with validate for objects that are about to be written.
 func (c kubeClient) Build(manifest io.Reader, validate bool) (kube.ResourceList, error) {
-	limited := &io.LimitedReader{R: manifest, N: maxManifestBytes + 1}
-	objects, err := desired.ParseManifest(limited)
-	if limited.N == 0 {
-		return nil, failf("the manifest is larger than the limit of %d MiB", maxManifestBytes>>20)
-	}
+	objects, err := desired.ParseManifest(manifest)
 	if err != nil {
 		return nil, failed("reading the manifest", err)
 	}

@@ -10,8 +10,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/action"
 	chartcommon "helm.sh/helm/v4/pkg/chart/common"
-	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/kube"
 	releasecommon "helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
@@ -27,6 +26,8 @@ type operation struct {
 	serverSide bool
 	// renders is true for an install or upgrade, whose manifest is new.
 	renders bool
+	// chart is what its revision records.
+	chart *helmchart.Chart
 	// before is the history when the operation began.
 	before desired.History
 	// crds are those of the chart's crds folders. One that an earlier manifest had has moved, and is not dropped.
@@ -41,7 +42,7 @@ func (s *session) begin(progress string, serverSide bool) *action.Configuration 
 	s.Writing(progress)
 	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
 	config.KubeClient, config.Releases = kubeClient{s}, s.storage()
-	config.Capabilities, config.CustomTemplateFuncs = chartcommon.DefaultCapabilities, s.templateFuncs()
+	config.Capabilities = chartcommon.DefaultCapabilities
 	return config
 }
 
@@ -94,35 +95,9 @@ func (s *session) deploy(chart *charts.Chart, step desired.Step) error {
 	return failf("%s", strings.ReplaceAll(err.Error(), detailMark, " - "))
 }
 
-// prepare checks the values against the schemas and applies the CRDs, of the subcharts that the values enable.
-func (s *session) prepare(chart *charts.Chart, replaceCRDs bool) error {
-	if chart.Plain {
-		return nil
-	}
-	values := s.Target.Values.ForHelm()
-	loaded, err := chart.Load()
-	if err == nil {
-		err = chartutil.ProcessDependencies(loaded, values)
-	}
-	if err == nil {
-		values, err = valuesutil.CoalesceValues(loaded, values)
-	}
-	if err != nil {
-		return failed("merging the values", err)
-	}
-	err = chart.Validate(loaded, values)
-	if breach, ok := errors.AsType[*charts.SchemaError](err); ok {
-		return &failure{summary: breach.Error(), detail: desired.Enumerate(breach.Details, "; ")}
-	}
-	if err != nil {
-		return failf("%v", err)
-	}
-	return s.applyCRDs(loaded, replaceCRDs)
-}
-
 // run gives Helm no context of its own: on one that ends, it would return while its work goes on.
 func (s *session) run(config *action.Configuration, chart *charts.Chart, install bool, values map[string]any, labels map[string]string, dryRun action.DryRunStrategy) error {
-	loaded, err := chart.Load()
+	loaded, err := s.render(config, chart, install, values)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (s *session) markOrigin(obj *unstructured.Unstructured) {
 	setKeys(obj, "labels", map[string]string{ownership.FluxReleaseNameLabel: origin.Name, ownership.FluxReleaseNamespaceLabel: origin.Namespace})
 }
 
-// markedRevisions stores a newly rendered manifest with the labels that its objects get.
+// markedRevisions stores a newly rendered manifest with the labels that its objects get, and with the chart that it came from.
 type markedRevisions struct {
 	*driver.Secrets
 	session *session
@@ -36,6 +36,7 @@ type markedRevisions struct {
 
 func (m markedRevisions) Create(key string, revision release.Releaser) (err error) {
 	if record, ok := revision.(*helmrelease.Release); ok && m.session.current.renders {
+		record.Chart = m.session.current.chart
 		if record.Manifest, err = m.session.markManifest(record.Manifest); err != nil {
 			return failed("reading the manifest", err)
 		}

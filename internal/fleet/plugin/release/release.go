@@ -82,7 +82,6 @@ func (j *Job) Uninstall(ctx context.Context) Outcome {
 }
 
 func (j *Job) visit(ctx context.Context, do func(*session) error) Outcome {
-	muteValueWarnings()
 	turn := &turn{take: j.Turn}
 	turn.awaitTurn(ctx)
 	defer turn.yield()
@@ -163,13 +162,10 @@ func (s *session) decide() (chart desired.ChartID, step desired.Step, err error)
 	return chart, step, err
 }
 
-// fetch gives up the turn while a repository is slow.
 func (s *session) fetch(ref greenhouse.HelmChartReference) (*charts.Chart, error) {
-	slow := time.AfterFunc(slowRequest, s.yield)
+	resume := s.yieldIfSlow()
 	chart, err := s.Charts.Get(s.ctx, ref)
-	if !slow.Stop() {
-		s.awaitTurn(s.ctx)
-	}
+	resume()
 	if err != nil {
 		return nil, &desired.Obstacle{Reason: desired.ReasonNoDefinition, Message: remote.Stable(err.Error())}
 	}

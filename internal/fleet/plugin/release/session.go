@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -74,5 +75,15 @@ func (t *turn) awaitTurn(ctx context.Context) {
 func (t *turn) yield() {
 	if end := t.end.Swap(nil); end != nil {
 		(*end)()
+	}
+}
+
+// yieldIfSlow gives the turn up if what follows takes long. resume then waits for another.
+func (s *session) yieldIfSlow() (resume func()) {
+	slow := time.AfterFunc(slowRequest, s.yield)
+	return func() {
+		if !slow.Stop() {
+			s.awaitTurn(s.ctx)
+		}
 	}
 }
