@@ -1,10 +1,15 @@
 GO ?= go
 BIN := $(CURDIR)/bin
 
-.PHONY: build test demo bench lint generate check-generated
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/graft/Chart.yaml)
+PLATFORMS ?= $(shell $(GO) env GOOS)/$(shell $(GO) env GOARCH)
+# Support for Go plugins, which nothing uses, would make two binaries a quarter larger.
+TAGS := -tags kustomize_disable_go_plugin_support
+
+.PHONY: build test demo bench bench-large dist lint generate check-generated
 
 build:
-	$(GO) build -o $(BIN)/ ./cmd/...
+	$(GO) build $(TAGS) -o $(BIN)/ ./cmd/...
 
 # Go's cache of test results does not know that tests run the binaries.
 test: build
@@ -14,7 +19,13 @@ demo: build
 	$(BIN)/graft-sandbox demo
 
 bench: build
-	$(GO) run ./bench --bin $(BIN) $(BENCHFLAGS)
+	$(GO) run ./bench --bin $(BIN) $(or $(BENCHFLAGS),--chart docs/performance.svg)
+
+bench-large: build
+	$(GO) run ./bench --bin $(BIN) --scale 10 --alone $(BENCHFLAGS)
+
+dist:
+	GO=$(GO) scripts/dist.sh $(VERSION) $(PLATFORMS)
 
 # The linter's cache holds absolute paths, so one that another checkout filled gives false findings.
 lint: check-generated

@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,21 +26,22 @@ const (
 	organization = "acme"
 	// floorConcurrency is how many requests the raw client, and each peer, has under way.
 	floorConcurrency = 16
-	jobTimeout       = 15 * time.Minute
+	jobTimeout       = 30 * time.Minute
 )
 
 // bench is one job's servers. Its methods panic with a failure, which run turns into an error.
 type bench struct {
-	ctx      context.Context
-	binaries string
-	size     int
+	settings
+	ctx   context.Context
+	abort context.CancelCauseFunc
+	size  int
+	// bars are the job's comparisons, for the chart.
+	bars []bar
 
 	dir   string
 	fleet *fleet.Fleet
 	hub   client.Client
 	stops []func() error
-	// earlierWrites are those of a job's set-up.
-	earlierWrites int
 }
 
 type failure struct{ error }
@@ -63,31 +60,59 @@ func get[T any](value T, err error) T {
 func (b *bench) run(job func(*bench)) (err error) {
 	var cancel context.CancelFunc
 	b.ctx, cancel = context.WithTimeout(b.ctx, jobTimeout)
+	b.ctx, b.abort = context.WithCancelCause(b.ctx)
 	defer func() {
 		cause := recover()
 		cancel()
-		for _, stop := range slices.Backward(b.stops) {
-			err = errors.Join(err, stop())
-		}
+		err = b.stop()
 		if failed, ok := cause.(failure); ok {
 			err = errors.Join(failed.error, err)
 		} else if cause != nil {
 			panic(cause)
 		}
 	}()
-	b.dir = get(os.MkdirTemp("", "graft-bench-"))
-	b.stops = append(b.stops, func() error { return os.RemoveAll(b.dir) })
-	b.fleet = get(fleet.Start(b.ctx, fleet.Options{Dir: b.dir}))
-	b.stops = append(b.stops, b.fleet.Stop)
-	must(b.fleet.Hub.InstallCRDs(b.ctx, crds.All()))
-	b.hub = get(client.New(b.fleet.Hub.Config, client.Options{Scheme: scheme.Get()}))
-	b.namespace(organization)
+	b.freshServers()
 	job(b)
 	return nil
 }
 
-func (b *bench) report(what, format string, args ...any) {
-	fmt.Printf("  %-34s %s\n", what, fmt.Sprintf(format, args...))
+func (b *bench) onStop(stop func() error) { b.stops = append(b.stops, stop) }
+
+func (b *bench) stop() (err error) {
+	for _, stop := range slices.Backward(b.stops) {
+		err = errors.Join(err, stop())
+	}
+	b.stops = nil
+	return err
+}
+
+// freshServers ends all that runs, so that no contender meets what another left behind.
+func (b *bench) freshServers() {
+	must(b.stop())
+	dir := get(os.MkdirTemp("", "graft-bench-"))
+	b.onStop(func() error { return os.RemoveAll(dir) })
+	b.dir, b.fleet = dir, get(fleet.Start(b.ctx, fleet.Options{Dir: dir}))
+	b.onStop(b.fleet.Stop)
+	must(b.fleet.Hub.InstallCRDs(b.ctx, crds.All()))
+	b.hub = clientOf(b.fleet.Hub.ControlPlane)
+	b.namespace(organization)
+}
+
+func clientOf(server *sandbox.ControlPlane) client.Client {
+	return get(client.New(server.Config, client.Options{Scheme: scheme.Get()}))
+}
+
+func (b *bench) write(name, format string, args ...any) string {
+	path := filepath.Join(b.dir, name)
+	must(os.MkdirAll(filepath.Dir(path), 0o700))
+	must(os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o600))
+	return path
+}
+
+func (b *bench) expectCount(what string, found, wanted int) {
+	if found != wanted {
+		must(fmt.Errorf("found %d %s, want %d", found, what, wanted))
+	}
 }
 
 func (b *bench) namespace(name string) {
@@ -127,69 +152,8 @@ func (b *bench) expect(kind client.Object, namespace string, n int, done func(cl
 	watched.WaitForCacheSync(ctx)
 	return func() {
 		<-ctx.Done()
-		must(b.ctx.Err())
+		must(context.Cause(b.ctx))
 	}
-}
-
-func (b *bench) startOperator(controllers string) *sandbox.Process {
-	cmd := exec.Command(filepath.Join(b.binaries, "graft-operator"), "run", "--controllers", controllers, "--kubeconfig", b.fleet.Hub.KubeconfigPath,
-		"--dns-domain", "example.com", "--metrics-bind-address", "0", "--health-probe-bind-address", "0")
-	operator := get(sandbox.StartProcess(cmd, filepath.Join(b.dir, "operator.log")))
-	b.stops = append(b.stops, func() error { _ = operator.Kill(); return nil })
-	return operator
-}
-
-// timeGraft reports the best of three runs of a graft command.
-func (b *bench) timeGraft(args ...string) {
-	best := jobTimeout
-	for range 3 {
-		cmd := exec.CommandContext(b.ctx, filepath.Join(b.binaries, "graft"), append(args, "--kubeconfig", b.fleet.Hub.KubeconfigPath)...)
-		started := time.Now()
-		if out, err := cmd.CombinedOutput(); err != nil {
-			must(fmt.Errorf("%s: %w: %s", cmd, err, out))
-		}
-		best = min(best, time.Since(started))
-	}
-	b.report("graft "+strings.Join(args, " "), "%.2f s", best.Seconds())
-}
-
-// requests counts the operator's requests to a server, and the writes among them.
-func requests(server *sandbox.ControlPlane) (all, writes int) {
-	for _, request := range get(server.Requests()) {
-		if strings.HasPrefix(request.UserAgent, "graft-operator") {
-			if all++; request.IsWrite() {
-				writes++
-			}
-		}
-	}
-	return all, writes
-}
-
-// settledWrites returns the operator's writes to the hub, once they have stopped.
-func (b *bench) settledWrites() int {
-	for before := -1; ; time.Sleep(3 * time.Second) {
-		must(b.ctx.Err())
-		_, writes := requests(b.fleet.Hub.ControlPlane)
-		if writes == before {
-			return writes
-		}
-		before = writes
-	}
-}
-
-// finish reports the operator's hub writes and memory, and the writes of a restart. It returns the new operator.
-func (b *bench) finish(operator *sandbox.Process, controllers string) *sandbox.Process {
-	writes := b.settledWrites()
-	b.report("hub writes an object", "%.2f", float64(writes-b.earlierWrites)/float64(b.size))
-	// Only Linux has this file.
-	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", operator.PID())); err == nil {
-		b.report("peak memory", "%d MiB", get(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))>>10)
-	}
-	must(operator.Stop(time.Minute))
-	operator = b.startOperator(controllers)
-	time.Sleep(3*time.Second + time.Duration(b.size)*10*time.Millisecond)
-	b.report("hub writes of a restart", "%d", b.settledWrites()-writes)
-	return operator
 }
 
 // addUnrelatedSecrets fills another namespace with 5,000 Secrets of 10 kB, which an operator must not hold.

@@ -116,6 +116,7 @@ func newRuntime(s *settings, chosen []part) (*controller.Runtime, error) {
 		Manager: manager.Options{
 			Metrics:                       metricsserver.Options{BindAddress: s.metrics},
 			HealthProbeBindAddress:        s.probes,
+			PprofBindAddress:              s.profiles,
 			LeaderElection:                s.leaderElect,
 			LeaderElectionID:              cmp.Or(s.leaseName, lease),
 			LeaderElectionNamespace:       cmp.Or(s.leaseNamespace, namespace),

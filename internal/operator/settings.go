@@ -24,6 +24,7 @@ type settings struct {
 	controllers         []string
 	kubeconfig, context string
 	metrics, probes     string
+	profiles            string
 	rules               []string
 	shard               string
 	concurrency         int
@@ -48,6 +49,7 @@ func (s *settings) bind(cmd *cobra.Command) {
 	flags.StringVar(&s.context, "kubecontext", os.Getenv("KUBECONTEXT"), "The context in that kubeconfig. By default $KUBECONTEXT, then its current one")
 	flags.StringVar(&s.metrics, "metrics-bind-address", ":8080", "Where to serve /metrics. 0 is off")
 	flags.StringVar(&s.probes, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz. 0 is off")
+	flags.StringVar(&s.profiles, "pprof-bind-address", "0", "Where to serve Go's profiles. 0 is off")
 	flags.StringArrayVar(&s.rules, "rules", nil, "A file of ownership rules that extends the catalogue. May be repeated")
 	flags.StringVar(&s.shard, "shard", "", "Handle only objects whose label graft.dev/shard has this value. Without it, only objects without that label")
 	flags.IntVar(&s.concurrency, "concurrency", controller.DefaultConcurrency, "The most requests under way to the operator's own cluster")

@@ -14,6 +14,8 @@ import (
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 )
 
+func shootName(i int) string { return fmt.Sprintf("shoot-%05d", i) }
+
 // plantShoots fills a garden project, and gives the hub its credential. server may be nil.
 func (b *bench) plantShoots(server *sandbox.ControlPlane) []*garden.Shoot {
 	project := get(b.fleet.Garden.CreateProject(b.ctx, "garden-bench"))
@@ -23,7 +25,7 @@ func (b *bench) plantShoots(server *sandbox.ControlPlane) []*garden.Shoot {
 	shoots := make([]*garden.Shoot, b.size)
 	b.each(b.size, func(i int) (err error) {
 		shoots[i], err = b.fleet.Garden.CreateShoot(b.ctx, garden.ShootOptions{
-			Namespace: project.Namespace, Name: fmt.Sprintf("shoot-%05d", i), Labels: map[string]string{"tier": "production"}, Server: server,
+			Namespace: project.Namespace, Name: shootName(i), Labels: map[string]string{"tier": "production"}, Server: server,
 		})
 		return err
 	})
@@ -40,44 +42,45 @@ func isOnboarded(obj client.Object) bool { return obj.GetLabels()["tier"] == "pr
 // shootsToSecrets times a running operator from a new CareInstruction to its last Secret.
 func shootsToSecrets(b *bench) {
 	b.plantShoots(nil)
-	operator := b.startOperator("onboarding")
+	graft := b.graftOperator("onboarding")
+	graft.start()
 	time.Sleep(3 * time.Second)
 	wait, started := b.expect(&corev1.Secret{}, organization, b.size, isOnboarded), time.Now()
 	b.instruct()
 	wait()
 	took := time.Since(started)
-	b.settledWrites()
-	all, _ := requests(b.fleet.Garden.ControlPlane)
-	b.report("garden requests", "%d", all)
-	must(b.finish(operator, "onboarding").Stop(time.Minute))
+	b.reportTime("time", took)
+	graft.settledWrites()
+	b.report("garden requests", "%d", graft.requests(b.fleet.Garden.ControlPlane))
+	graft.finish()
 	b.timeGraft("fleet", "preview", "-A")
 
-	var made corev1.SecretList
-	must(b.hub.List(b.ctx, &made, client.InNamespace(organization), client.HasLabels{"tier"}))
-	b.namespace("floor")
-	wait, started = b.expect(&corev1.Secret{}, "floor", b.size, isOnboarded), time.Now()
-	b.each(b.size, func(i int) error {
-		from := made.Items[i]
-		from.ObjectMeta = metav1.ObjectMeta{Namespace: "floor", Name: from.Name, Labels: from.Labels, Annotations: from.Annotations}
-		return b.hub.Create(b.ctx, &from)
-	})
+	// The floor pays for the benchmark's own watch too.
+	made := slices.DeleteFunc(b.list(b.hub, organization, &corev1.SecretList{}), func(obj client.Object) bool { return !isOnboarded(obj) })
+	wait, started = b.expect(&corev1.Secret{}, floorNamespace, b.size, isOnboarded), time.Now()
+	b.floor(b.hub, made)
 	wait()
-	floor := time.Since(started)
-	b.report("time", "%.2f s, %.2f times the floor of %.2f s", took.Seconds(), took.Seconds()/floor.Seconds(), floor.Seconds())
+	b.reportFloor(took, time.Since(started))
+}
+
+// trustingServer starts an API server with a node, where the hub's tokens may do anything.
+func (b *bench) trustingServer() *sandbox.ControlPlane {
+	server := get(b.fleet.Server(b.ctx, "managed", sandbox.Options{}))
+	must(server.Apply(b.ctx, []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: hub},
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "system:authenticated"}]}`)))
+	must(server.AddNodes(b.ctx, "a"))
+	return server
 }
 
 // changeToCluster times a Shoot's new label to its Cluster, in a fleet of Ready clusters.
 func changeToCluster(b *bench) {
-	server := get(b.fleet.Server(b.ctx, "managed", sandbox.Options{}))
-	must(server.Apply(b.ctx, []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: hub},
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "system:authenticated"}]}`)))
-	shoots := b.plantShoots(server)
+	shoots := b.plantShoots(b.trustingServer())
 	b.addOrganization()
-	wait := b.expect(&greenhouse.Cluster{}, organization, b.size, isReady)
-	b.startOperator("onboarding,clusters,plugins")
 	b.instruct()
-	wait()
-	b.settledWrites()
+	graft := b.graftOperator("onboarding,clusters,plugins")
+	b.reportTime("from Shoots to Ready Clusters", graft.time(b.expect(&greenhouse.Cluster{}, organization, b.size, isReady)))
+	graft.settledWrites()
+	b.report("peak memory", "%d MiB", memoryOf(graft.PID()).peak)
 
 	var delays []time.Duration
 	for _, shoot := range shoots[:min(b.size, 21)] {

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/sandbox"
+	"github.com/graft-fleet/graft/internal/sandbox/chartrepo"
+)
+
+func smallChart() fs.FS {
+	return chartrepo.Files(map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: small, version: 1.0.0}",
+		"templates/all.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {greeting: "{{ .Values.greeting }}"}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: "{{ .Release.Name }}"}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "{{ .Release.Name }}"}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}
+`,
+	})
+}
+
+func (b *bench) addPreset(clusterName func(int) string) *chartrepo.Repository {
+	charts := get(chartrepo.Start(smallChart()))
+	b.onStop(charts.Stop)
+	b.apply(`{apiVersion: greenhouse.sap/v1alpha1, kind: PluginDefinition, metadata: {name: small, namespace: acme},
+spec: {version: 1.0.0, helmChart: {name: small, version: 1.0.0, repository: %q}}}
+---
+{apiVersion: greenhouse.sap/v1alpha1, kind: PluginPreset, metadata: {name: small, namespace: acme}, spec: {
+clusterSelector: {matchExpressions: [{key: greenhouse.sap/cluster, operator: Exists}]},
+plugin: {pluginDefinitionRef: {name: small}, releaseNamespace: addons, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
+	// The clusters are one API server, so each Plugin needs a release name of its own. A preset keeps one that it finds.
+	b.each(b.size, func(i int) error {
+		plugin := &greenhouse.Plugin{Spec: greenhouse.PluginSpec{ClusterName: clusterName(i)}}
+		plugin.Namespace, plugin.Name, plugin.Labels = organization, "small-"+clusterName(i), map[string]string{greenhouse.LabelPluginPreset: "small"}
+		plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace, plugin.Spec.PluginDefinitionRef.Name = clusterName(i), "addons", "set-by-the-preset"
+		return b.hub.Create(b.ctx, plugin)
+	})
+	return charts
+}
+
+// presetToReleases times the plugins controller from its start to the last Ready Plugin, beside "helm install".
+func presetToReleases(b *bench) {
+	server := b.registerClusters(0)
+	clusters := b.graftOperator("clusters")
+	b.readyClusters(clusters)
+	earlierWrites := clusters.settledWrites()
+	clusters.stop()
+	graft := b.graftOperator("plugins")
+	graft.earlierWrites = earlierWrites
+	charts, earlierRequests := b.addPreset(clusterName), graft.requests(server)
+
+	took := graft.time(b.expect(&greenhouse.Plugin{}, organization, b.size, isReady))
+	b.reportTime("time", took)
+	b.report("chart downloads", "%d", charts.Downloads("small", "1.0.0"))
+	b.report("cluster requests an object", "%.1f", float64(graft.requests(server)-earlierRequests)/float64(b.size))
+	b.checkReleases(server, "addons")
+	graft.finish()
+	b.timeGraft("fleet", "preview", "-A")
+	managed := clientOf(server)
+	b.reportFloor(took, b.floor(managed, b.list(managed, "addons", &corev1.ConfigMapList{}, &corev1.SecretList{}, &corev1.ServiceAccountList{}, &rbacv1.RoleList{})))
+	if !b.alone {
+		b.compare(fmt.Sprint(b.size, " Helm releases"), took, "helm install", b.helmInstalls(server))
+		b.checkReleases(server, "helm")
+	}
+}
+
+// helmInstalls gives Helm the chart as a local folder, so that it downloads nothing.
+func (b *bench) helmInstalls(server *sandbox.ControlPlane) time.Duration {
+	helm, chart := get(sandbox.Program(b.ctx, "helm")), filepath.Join(b.dir, "small")
+	must(os.CopyFS(chart, smallChart()))
+	must(server.Apply(b.ctx, []byte("{apiVersion: v1, kind: Namespace, metadata: {name: helm}}")))
+	return b.each(b.size, func(i int) error {
+		cmd := exec.CommandContext(b.ctx, helm, "install", clusterName(i), chart, "--namespace", "helm", "--set", "greeting=hello")
+		cmd.Env = []string{"HOME=" + b.dir, "KUBECONFIG=" + server.KubeconfigPath}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w: %s", cmd, err, out)
+		}
+		return nil
+	})
+}
+
+func (b *bench) checkReleases(server *sandbox.ControlPlane, namespace string) {
+	greeted := 0
+	for _, configMap := range get(server.Client.CoreV1().ConfigMaps(namespace).List(b.ctx, metav1.ListOptions{})).Items {
+		if configMap.Data["greeting"] == "hello" {
+			greeted++
+		}
+	}
+	b.expectCount("releases in "+namespace, greeted, b.size)
+}
