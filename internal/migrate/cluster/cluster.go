@@ -166,6 +166,7 @@ type Cluster struct {
 func Connect(ctx context.Context, config *rest.Config, concurrency int) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout, config.WarningHandler = cmp.Or(config.Timeout, requestTimeout), rest.NoWarnings{}
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	connection, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
