@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -41,7 +42,7 @@ func (o *operator) name() string { return filepath.Base(o.program) }
 
 func (o *operator) start() {
 	cmd := exec.Command(o.program, o.args...)
-	cmd.Env = append([]string{"HOME=" + o.bench.dir}, o.env...)
+	cmd.Env = append([]string{"HOME=" + o.bench.dir, "GOGC=" + os.Getenv("GOGC")}, o.env...)
 	o.Process = get(sandbox.StartProcess(cmd, filepath.Join(o.bench.dir, o.name()+".log")))
 	o.bench.onStop(o.Kill)
 }

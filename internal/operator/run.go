@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -29,6 +31,9 @@ import (
 // bodiesLevel is where client-go begins to log whole requests and answers, and so the values of Secrets.
 const bodiesLevel = zapcore.Level(-8)
 
+// heapGrowth is half of Go's default, since an operator waits most of the time and its Pod is sized for its peak.
+const heapGrowth = 50
+
 func newRunCommand() *cobra.Command {
 	s := &settings{logging: zap.Options{StacktraceLevel: zapcore.PanicLevel}}
 	cmd := &cobra.Command{
@@ -49,6 +54,9 @@ func run(ctx context.Context, s *settings) error {
 	}
 	if err := s.validate(); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapGrowth)
 	}
 	if s.logging.Level != nil && s.logging.Level.Enabled(bodiesLevel) {
 		s.logging.Level = bodiesLevel + 1

@@ -81,13 +81,19 @@ func (c *Conn) Context() context.Context { return c.ctx }
 // Close ends the connection's watches and closes its sockets.
 func (c *Conn) Close() {
 	c.cancel()
+	c.closeSockets()
+}
+
+func (c *Conn) closeSockets() {
+	// An idle socket has a timer, which would hold its buffers for a further 90 seconds.
+	utilnet.CloseIdleConnectionsFor(c.HTTP.Transport)
 	c.sockets.CloseAll()
 }
 
 // retire ends the watches, and lets requests that are under way finish.
 func (c *Conn) retire() {
 	c.cancel()
-	time.AfterFunc(requestTimeout, c.sockets.CloseAll)
+	time.AfterFunc(requestTimeout, c.closeSockets)
 }
 
 var commonKinds = func() apimeta.RESTMapper {
