@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+
+	"github.com/graft-fleet/graft/internal/wary"
 )
 
 // NewConnection adds kubectl's connection flags to a command and its subcommands.
@@ -14,7 +16,7 @@ func NewConnection(cmd *cobra.Command) *genericclioptions.ConfigFlags {
 	flags := genericclioptions.NewConfigFlags(true).WithWrapConfigFn(func(config *rest.Config) *rest.Config {
 		// Commands bound their concurrency instead.
 		config.QPS = -1
-		return config
+		return wary.Config(config)
 	})
 	flags.AddFlags(cmd.PersistentFlags())
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", CompleteContexts(flags)))

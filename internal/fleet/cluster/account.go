@@ -16,6 +16,7 @@ import (
 
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
+	"github.com/graft-fleet/graft/internal/wary"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -33,7 +34,7 @@ func subjectOf(organization string) rbacv1.Subject {
 // ensureAccount gives an organization its ServiceAccount in a cluster, bound as an administrator,
 // and reports whether the account is new. All organizations share one binding, each with its own subject.
 func ensureAccount(ctx context.Context, conn *remote.Conn, organization string) (created bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(wary.ExpectAbsence(ctx), probeTimeout)
 	defer cancel()
 	applier := apply.New(conn.Client, FieldManager)
 	binding, err := editBinding(ctx, conn, func(binding *rbacv1.ClusterRoleBinding) error {

@@ -20,6 +20,7 @@ import (
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
+	"github.com/graft-fleet/graft/internal/wary"
 )
 
 const (
@@ -71,7 +72,7 @@ func startMonitor(ctx context.Context, conn *remote.Conn, withNodes bool, wake f
 
 func (m *monitor) watchNodes(ctx context.Context, api corev1client.NodeInterface, resourceVersion string) {
 	defer m.askForVisit(ctx, rewatchPause)
-	changes, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: "!" + controlPlaneLabel, ResourceVersion: resourceVersion})
+	changes, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: "!" + controlPlaneLabel, ResourceVersion: resourceVersion, AllowWatchBookmarks: true})
 	if err != nil {
 		return
 	}
@@ -81,7 +82,7 @@ func (m *monitor) watchNodes(ctx context.Context, api corev1client.NodeInterface
 		if !ok {
 			return
 		}
-		if m.update(node, change.Type == watch.Deleted) {
+		if change.Type != watch.Bookmark && m.update(node, change.Type == watch.Deleted) {
 			m.wake(nodeDebounce)
 		}
 	}
@@ -109,7 +110,7 @@ func (m *monitor) heartbeat(ctx context.Context) {
 		case <-time.After(wait.Jitter(heartbeatInterval, 0.2)):
 		}
 		bounded, cancel := context.WithTimeout(ctx, probeTimeout)
-		err := m.conn.Client.Get(bounded, client.ObjectKey{Name: hubUser}, &rbacv1.ClusterRoleBinding{})
+		err := m.conn.Client.Get(wary.ExpectAbsence(bounded), client.ObjectKey{Name: hubUser}, &rbacv1.ClusterRoleBinding{})
 		cancel()
 		if client.IgnoreNotFound(err) != nil {
 			return

@@ -15,6 +15,7 @@ import (
 
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
+	"github.com/graft-fleet/graft/internal/wary"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -85,6 +86,9 @@ func (j *job) bind(ctx context.Context) (warning string, err error) {
 // It returns the reason of the event, or "" if it changed nothing.
 func writeBinding(ctx context.Context, shoot client.Client, wanted string, recorded []string) (string, error) {
 	applier, binding := apply.New(shoot, Manager), &rbacv1.ClusterRoleBinding{}
+	if wanted != "" {
+		ctx = wary.ExpectAbsence(ctx)
+	}
 	if err := shoot.Get(ctx, client.ObjectKey{Name: bindingName}, binding); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/graft-fleet/graft/internal/scheme"
+	"github.com/graft-fleet/graft/internal/wary"
 )
 
 const (
@@ -43,7 +44,7 @@ type Conn struct {
 
 // Connect prepares a connection, and makes no request. The caller must Close it.
 func Connect(config *rest.Config) (*Conn, error) {
-	conn := &Conn{Config: rest.CopyConfig(config)}
+	conn := &Conn{Config: wary.Config(config)}
 	conn.sockets = connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext)
 	conn.Config.Dial = conn.sockets.DialContext
 	conn.Config.QPS = -1

@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/graft-fleet/graft/internal/parallel"
+	"github.com/graft-fleet/graft/internal/wary"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
@@ -164,7 +165,7 @@ type Cluster struct {
 
 // Connect asks a cluster what it serves.
 func Connect(ctx context.Context, config *rest.Config, concurrency int) (*Cluster, error) {
-	config = rest.CopyConfig(config)
+	config = wary.Config(config)
 	config.Timeout, config.WarningHandler = cmp.Or(config.Timeout, requestTimeout), rest.NoWarnings{}
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
 	connection, err := rest.HTTPClientFor(config)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 	"github.com/graft-fleet/graft/internal/version"
+	"github.com/graft-fleet/graft/internal/wary"
 )
 
 // requestTimeout ends a request on a connection that has gone silent. The server gives up after a minute.
@@ -180,5 +181,5 @@ func (s settings) restConfig() (*rest.Config, error) {
 	// Terraform's -parallelism bounds the requests.
 	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{}
 	config.UserAgent = "terraform-provider-kubernetes/" + version.String() + " graft"
-	return config, nil
+	return wary.Config(config), nil
 }

@@ -57,6 +57,7 @@ func (s *session) deploy(chart *charts.Chart, step desired.Step) error {
 	if last != nil {
 		revision = last.Version + 1
 	}
+	s.transport.installing = last == nil
 	var config *action.Configuration
 	if install {
 		config = s.begin("pending-install", true)

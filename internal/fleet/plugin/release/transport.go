@@ -10,6 +10,8 @@ import (
 	"path"
 	"sync"
 	"time"
+
+	"github.com/graft-fleet/graft/internal/wary"
 )
 
 const (
@@ -27,6 +29,8 @@ type transport struct {
 	next http.RoundTripper
 	// onSlow is called when a request takes long.
 	onSlow func()
+	// installing says that objects are read only to be created, so that a 404 needs no second look.
+	installing bool
 
 	mu      sync.Mutex // Guards answers.
 	answers map[question]*answer
@@ -77,6 +81,9 @@ func (t *transport) forget() {
 func (t *transport) send(request *http.Request) (*answer, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
 	defer cancel()
+	if t.installing {
+		ctx = wary.ExpectAbsence(ctx)
+	}
 	defer time.AfterFunc(slowRequest, t.onSlow).Stop()
 	for try := 1; ; try++ {
 		a, err := t.sendOnce(request.WithContext(ctx), try > 1)
