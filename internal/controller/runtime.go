@@ -18,6 +18,7 @@ import (
 
 	"github.com/graft-fleet/graft/api/meta"
 	"github.com/graft-fleet/graft/internal/scheme"
+	"github.com/graft-fleet/graft/internal/wary"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
@@ -26,6 +27,7 @@ const DefaultConcurrency = 16
 
 // Options configure a Runtime. The zero value works, apart from the manager's default ports.
 type Options struct {
+	// Manager needs a namespace and a RenewDeadline if it has LeaderElection.
 	Manager manager.Options
 	// Namespaces limits every cache. Empty means all.
 	Namespaces  []string
@@ -56,14 +58,26 @@ func NewRuntime(config *rest.Config, options Options) (*Runtime, error) {
 	if rt.Rules == nil {
 		rt.Rules = ownership.Default()
 	}
-	// The Lease must not queue behind the controllers' requests.
-	options.Manager.LeaderElectionConfig = rest.CopyConfig(config)
+	config = wary.Config(config)
 	options.Manager.Scheme = scheme.New()
 	options.Manager.Cache.DefaultNamespaces = namespaceConfigs(options.Namespaces)
 
+	var held *lease
 	var err error
+	if options.Manager.LeaderElection {
+		// The Lease must not queue behind the controllers' requests.
+		if held, err = newLease(config, options.Manager); err != nil {
+			return nil, fmt.Errorf("prepare the Lease: %w", err)
+		}
+		options.Manager.LeaderElectionResourceLockInterface = held
+	}
 	if rt.Manager, err = manager.New(Bounded(config, rt.Concurrency), options.Manager); err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	if held != nil {
+		if err := rt.Manager.Add(held); err != nil {
+			return nil, err
+		}
 	}
 	rt.Direct = rt.Manager.GetAPIReader()
 	if rt.Secrets, err = NewSparse(rt.Manager, &corev1.Secret{}, options.Namespaces); err != nil {
