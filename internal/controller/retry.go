@@ -5,6 +5,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/graft-fleet/graft/pkg/apply"
@@ -22,6 +23,7 @@ func Retry(err error) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	}
 	if fight, ok := errors.AsType[*apply.FightError](err); ok {
+		log.Log.Info("a write is held back", "cause", fight.Error())
 		return reconcile.Result{RequeueAfter: fight.RetryAfter}, nil
 	}
 	return reconcile.Result{}, err

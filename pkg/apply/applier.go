@@ -63,9 +63,10 @@ func (a *Applier) Apply(ctx context.Context, live client.Object, intent Intent) 
 	if p.Action == Unchanged {
 		return p.Change, nil
 	}
-	if p.ChangesValues() && !a.dryRun {
+	braked := p.ChangesValues() && !a.dryRun
+	if braked {
 		body, _ := json.Marshal(p.want.Object) // It was decoded from JSON.
-		if !a.brake.allow(p.Object, body) {
+		if !a.brake.allow(lane{p.Object, byApply}, body) {
 			return p.Change, &FightError{Change: p.Change, RetryAfter: brakeInterval}
 		}
 	}
@@ -74,8 +75,8 @@ func (a *Applier) Apply(ctx context.Context, live client.Object, intent Intent) 
 	} else {
 		err = a.applyExisting(ctx, live, p, intent)
 	}
-	if err != nil || p.Action == Unchanged {
-		a.brake.refund(p.Object)
+	if braked && (err != nil || p.Action == Unchanged) {
+		a.brake.refund(lane{p.Object, byApply})
 	}
 	return p.Change, err
 }

@@ -310,6 +310,40 @@ func TestAFightIsBrakedAndNamesTheOtherWriter(t *testing.T) {
 	t.Fatal("no write was held back")
 }
 
+func TestEditsAndCreationsAreBrakedToo(t *testing.T) {
+	f := newFixture(t)
+	want := f.configMap("data: {a: '1'}")
+	heldBack := func(write func() error) string {
+		for range 20 {
+			if err := write(); err != nil {
+				return err.Error()
+			}
+		}
+		return "nothing"
+	}
+	f.equal("ConfigMap/"+f.namespace+"/x: another writer keeps changing it back, so writes are slowed; stop one of the two", heldBack(func() error {
+		_, err := f.applier.Create(t.Context(), want.DeepCopy())
+		if err == nil {
+			f.must(f.client.Delete(t.Context(), want))
+		}
+		return err
+	}))
+	f.apply(want)
+	edit := func() error {
+		f.patchAs("rival", want, `{"data":{"b":"2"}}`)
+		live := f.live(want)
+		_, err := f.applier.Edit(t.Context(), live, func() { live.Object["data"].(map[string]any)["b"] = "1" })
+		return err
+	}
+	f.equal("ConfigMap/"+f.namespace+`/x: "rival" keeps changing .data.b back, so writes are slowed; stop one of the two`, heldBack(edit))
+	round := 0
+	f.equal("nothing", heldBack(func() error {
+		round++
+		f.apply(f.configMap("data: {a: " + strings.Repeat("x", round) + "}"))
+		return edit()
+	}))
+}
+
 func TestDeleteSparesASuccessor(t *testing.T) {
 	f := newFixture(t)
 	want := f.configMap("")

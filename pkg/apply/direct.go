@@ -13,7 +13,7 @@ import (
 )
 
 // Create makes a one-off copy, at a third less cost to the server than an apply. obj then holds the answer.
-// It returns [*ExistsError] if the name is taken.
+// It returns [*ExistsError] if the name is taken, and [*FightError] if the object keeps being deleted.
 func (a *Applier) Create(ctx context.Context, obj client.Object) (Change, error) {
 	identity, err := a.identityOf(obj)
 	if err != nil {
@@ -22,7 +22,13 @@ func (a *Applier) Create(ctx context.Context, obj client.Object) (Change, error)
 	change := Change{Object: refOf(identity), Action: Created}
 	obj.SetResourceVersion("")
 	obj.SetManagedFields(nil)
-	err = a.client.Create(ctx, obj)
+	creations := lane{change.Object, byCreate}
+	if !a.dryRun && obj.GetName() != "" && !a.brake.allow(creations, nil) {
+		return change, &FightError{Change: change, RetryAfter: brakeInterval}
+	}
+	if err = a.client.Create(ctx, obj); err != nil {
+		a.brake.refund(creations)
+	}
 	if apierrors.IsAlreadyExists(err) {
 		return change, &ExistsError{Object: change.Object}
 	}
@@ -78,7 +84,8 @@ func (a *Applier) delete(ctx context.Context, live client.Object, guard client.P
 
 // Edit patches the fields that edit changes in live, and reports whether there were any. It is for
 // what apply cannot say: one item of an atomic list, a key that another writer set, or a server that
-// handles apply badly. It fails with the server's conflict if the object has changed since it was read.
+// handles apply badly. It fails with the server's conflict if the object has changed since it was read,
+// and with [*FightError] if the same edit keeps being undone.
 func (a *Applier) Edit(ctx context.Context, live client.Object, edit func()) (bool, error) {
 	before, _ := live.DeepCopyObject().(client.Object)
 	edit()
@@ -87,7 +94,7 @@ func (a *Applier) Edit(ctx context.Context, live client.Object, edit func()) (bo
 	}
 	patch, err := editPatch(before, live)
 	if err == nil {
-		err = a.client.Patch(ctx, live, patch)
+		err = a.patchBraked(before, live, byEdit, patch, func() error { return a.client.Patch(ctx, live, patch) })
 	}
 	if err != nil {
 		return false, a.failed("patch", live, err)
@@ -117,16 +124,39 @@ func (a *Applier) EditStatus(ctx context.Context, live client.Object, edit func(
 	}
 	// With the UID in the patch, the status cannot land on a successor of the same name.
 	before.SetUID("")
-	patch, err := client.MergeFrom(before).Data(live)
+	body, err := client.MergeFrom(before).Data(live)
 	if err == nil {
-		err = a.client.Status().Patch(ctx, live, client.RawPatch(types.MergePatchType, patch))
+		patch := client.RawPatch(types.MergePatchType, body)
+		err = a.patchBraked(before, live, byStatus, patch, func() error { return a.client.Status().Patch(ctx, live, patch) })
 	}
 	return a.failed("write the status of", live, client.IgnoreNotFound(err))
 }
 
+// patchBraked calls send, unless the patch from before to live has been needed too often.
+func (a *Applier) patchBraked(before, live client.Object, way way, patch client.Patch, send func() error) error {
+	identity, err := a.identityOf(live)
+	if err != nil {
+		return err
+	}
+	body, err := patch.Data(live)
+	if err != nil {
+		return err
+	}
+	patches := lane{refOf(identity), way}
+	if !a.dryRun && !a.brake.allow(patches, append(ofTheMoment.ReplaceAll(body, nil), live.GetUID()...)) {
+		field := firstField(body)
+		change := Change{Object: patches.object, Action: Configured, Fields: []FieldChange{{Path: field, Op: OpSet, Owners: Owners(before, field)}}}
+		return &FightError{Change: change, RetryAfter: brakeInterval}
+	}
+	if err = send(); err != nil || live.GetResourceVersion() == before.GetResourceVersion() {
+		a.brake.refund(patches)
+	}
+	return err
+}
+
 func (a *Applier) failed(verb string, obj client.Object, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.As(err, new(*FightError)) {
+		return err
 	}
 	identity, kindErr := a.identityOf(obj)
 	if kindErr != nil {

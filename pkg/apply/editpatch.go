@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -27,6 +28,23 @@ func editPatch(before, after client.Object) (client.Patch, error) {
 		text, err = json.Marshal(operations("", merge, old))
 	}
 	return client.RawPatch(types.JSONPatchType, text), err
+}
+
+// firstField returns a field that a merge patch changes, for a message.
+func firstField(patch []byte) Path {
+	var node map[string]any
+	_ = json.Unmarshal(patch, &node) // A JSON Patch names none.
+	unstructured.RemoveNestedField(node, "metadata", "resourceVersion")
+	unstructured.RemoveNestedField(node, "metadata", "uid")
+	if metadata, _ := node["metadata"].(map[string]any); len(metadata) == 0 {
+		delete(node, "metadata")
+	}
+	var names []string
+	for len(node) > 0 {
+		names = append(names, slices.Min(slices.Collect(maps.Keys(node))))
+		node, _ = node[names[len(names)-1]].(map[string]any)
+	}
+	return Field(names...)
 }
 
 func hasNullInList(node any, inList bool) bool {

@@ -77,7 +77,7 @@ type FightError struct {
 func (e *FightError) Error() string {
 	subject, writers := "it", "another writer"
 	for _, field := range e.Change.Fields {
-		if field.ChangesValue() && e.Change.Action == Configured {
+		if field.ChangesValue() && len(field.Path) > 0 && e.Change.Action == Configured {
 			subject = field.Path.String()
 			if len(field.Owners) > 0 {
 				writers = strconv.Quote(strings.Join(field.Owners, ", "))

@@ -23,6 +23,8 @@ const (
 	defaultTokenValidity = 72
 	// mintPause keeps a cluster with a wrong clock, whose tokens always look due, from causing a loop.
 	mintPause = time.Minute
+	// A token that another writer keeps removing is replaced mintBurst times in a row, and then once per mintInterval.
+	mintBurst, mintInterval = 10, 10 * time.Second
 	// refusedTokenAge is how old a refused OIDC token must be for a new one to be worth a try.
 	refusedTokenAge = 15 * time.Minute
 )
@@ -71,7 +73,7 @@ func (v visit) throughOIDC(ctx context.Context) (observation, error) {
 	subject := fmt.Sprintf("system:serviceaccount:%s:%s", v.secret.Namespace, v.secret.Name)
 	refused := v.record.seen.refused && time.Since(time.Unix(stored.claims().IssuedAt, 0)) > refusedTokenAge
 	if refused || stored.claims().Subject != subject || v.isDue(stored) {
-		if wanted.token, err = v.mintInHub(ctx); err != nil {
+		if wanted.token, err = v.mintInHub(ctx, stored.claims().Subject == subject); err != nil {
 			return observation{}, err
 		}
 	}
@@ -87,7 +89,12 @@ func (v visit) throughOIDC(ctx context.Context) (observation, error) {
 	return seen, nil
 }
 
-func (v visit) mintInHub(ctx context.Context) (string, error) {
+func (v visit) mintInHub(ctx context.Context, renewing bool) (string, error) {
+	if renewing {
+		if token, err := v.mint(ctx, v.Client, v.secret.Name, oidcAudience); !apierrors.IsNotFound(err) {
+			return token, err
+		}
+	}
 	// An account that someone else made under this name is used as it is, and does not go with the Secret.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
 		Namespace: v.secret.Namespace, Name: v.secret.Name, OwnerReferences: ownerReference("v1", "Secret", v.secret),
@@ -116,6 +123,14 @@ func (v visit) store(ctx context.Context, c credential) error {
 		return err
 	}
 	isNew := c.token != storedCredential(v.secret).token
+	// The applier's brake cannot see this fight, since each token differs.
+	if isNew && v.record.mints.Tokens() < 1 {
+		key := apply.Field("data", greenhouse.SecretKeyHubKubeconfig)
+		return &apply.FightError{RetryAfter: mintInterval, Change: apply.Change{
+			Object: apply.Ref{Kind: "Secret", Namespace: v.secret.Namespace, Name: v.secret.Name},
+			Action: apply.Configured, Fields: []apply.FieldChange{{Path: key, Op: apply.OpSet, Owners: apply.Owners(v.secret, key)}},
+		}}
+	}
 	_, err = v.applier.Edit(ctx, v.secret, func() {
 		v.secret.Data[greenhouse.SecretKeyHubKubeconfig] = kubeconfig
 		if isNew && v.secret.Type == greenhouse.SecretTypeOIDC {
@@ -124,6 +139,7 @@ func (v visit) store(ctx context.Context, c credential) error {
 	})
 	if err == nil && isNew {
 		v.record.minted = time.Now()
+		v.record.mints.Allow()
 	}
 	return err
 }

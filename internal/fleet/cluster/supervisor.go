@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -58,6 +59,7 @@ type record struct {
 	nextVisit time.Time
 	retry     time.Duration
 	minted    time.Time
+	mints     *rate.Limiter
 	expiry    int64
 	monitor   *monitor
 	unlisted  string
@@ -127,7 +129,7 @@ func (s *supervisor) recordOf(cluster *greenhouse.Cluster) *record {
 		return found.(*record)
 	}
 	s.forget(key)
-	fresh := &record{uid: cluster.UID}
+	fresh := &record{uid: cluster.UID, mints: rate.NewLimiter(rate.Every(mintInterval), mintBurst)}
 	s.records.Store(key, fresh)
 	return fresh
 }

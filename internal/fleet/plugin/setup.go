@@ -90,7 +90,10 @@ func quietOnConflict(pass reconcile.Func) reconcile.Func {
 		if controller.IsStale(err) {
 			return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 		}
-		return result, err
+		if err != nil {
+			return controller.Retry(err)
+		}
+		return result, nil
 	}
 }
 
