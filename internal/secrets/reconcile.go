@@ -160,7 +160,7 @@ func (p *pass) readSecret(ctx context.Context) error {
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{ResourceVersion: secret.ResourceVersion}}
 	}
 	if list := secret.Annotations[onepassword.AnnotationPendingRollouts]; p.live == nil || (list != "" && list == p.planned) {
-		p.owed, p.planned = pendingIn(secret), ""
+		p.owed, p.planned = owedBy(secret), ""
 	}
 	p.live = secret
 	return nil

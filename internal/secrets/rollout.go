@@ -36,6 +36,14 @@ func pendingIn(secret *corev1.Secret) (pending []rollout) {
 	return slices.DeleteFunc(pending, func(p rollout) bool { return workloadKinds[p.Kind].object == nil })
 }
 
+// owedBy returns a stored Secret's list, unless another manager wrote it.
+func owedBy(secret *corev1.Secret) []rollout {
+	if pending := pendingIn(secret); len(pending) > 0 && keysOwnedBy(secret, Manager, annotationsField)[onepassword.AnnotationPendingRollouts] {
+		return pending
+	}
+	return nil
+}
+
 // rolloutLock keeps a roll from falling between the reading of After and the write of the data.
 func (r *reconciler) rolloutLock(namespace string) *sync.RWMutex {
 	lock, _ := r.rolloutLocks.LoadOrStore(namespace, &sync.RWMutex{})
@@ -165,7 +173,7 @@ func (p *pass) roll(ctx context.Context, target rollout, rolls func(string, clie
 	if workload.GetUID() != target.UID || template.Annotations[onepassword.AnnotationLastRestarted] != target.After || !slices.Contains(secretsUsedBy(workload), p.key.Name) {
 		return nil
 	}
-	// Asked again, since a list that was found at the start may be anyone's.
+	// Asked again, since the setting may have changed, and anyone can write under graft's manager.
 	if wanted, err := rolls(target.Kind, workload); err != nil || !wanted {
 		return err
 	}

@@ -134,17 +134,21 @@ func isAdoption(request *http.Request) bool {
 	return strings.Contains(request.URL.Path, "/secrets/") && !strings.Contains(request.Header.Get("Content-Type"), "apply")
 }
 
-func TestAListThatIsForgedWhileTheOperatorIsDownRollsNoUnwillingWorkload(t *testing.T) {
+func TestAListThatIsForgedWhileTheOperatorIsDownRollsNothing(t *testing.T) {
 	f := newFixture(t)
 	unwilling, unrelated := f.deployment("unwilling", nil, "db"), f.deployment("unrelated", kv{autoRestart: "true"})
-	f.create(unwilling, unrelated)
+	willing := f.deployment("willing", kv{autoRestart: "true"}, "db")
+	f.create(unwilling, unrelated, willing)
 	f.synced(nil)
 	f.stop()
-	list := encode([]rollout{{Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}, {Kind: kindDeployment, Name: "unrelated", UID: unrelated.UID}, {Kind: "Pod"}})
+	list := encode([]rollout{
+		{Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}, {Kind: kindDeployment, Name: "unrelated", UID: unrelated.UID},
+		{Kind: kindDeployment, Name: "willing", UID: willing.UID}, {Kind: "Pod"},
+	})
 	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list})+`}}`)
 	f.start()
 	f.awaitData("db", kv{"password": "one"})
-	f.equal([]int64{0, 0}, f.rolls(unwilling, unrelated))
+	f.equal([]int64{0, 0, 0}, f.rolls(unwilling, unrelated, willing))
 }
 
 func TestTheRightToWriteASecretRollsNothing(t *testing.T) {

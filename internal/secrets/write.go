@@ -3,12 +3,8 @@ package secrets
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"errors"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
-	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
@@ -25,7 +20,7 @@ import (
 // write makes the Secret hold next, or keep its data if that is nil.
 func (p *pass) write(ctx context.Context, next *content) error {
 	if next != nil && p.good != nil && !next.sameData(p.good) && len(p.owed) == 0 {
-		p.owed = pendingIn(p.live) // An operator that ran beside this one may have written the new data, and died.
+		p.owed = owedBy(p.live) // An operator that ran beside this one may have written the new data, and died.
 	}
 	want, left, err := p.wantSecret(ctx, next)
 	if err != nil {
@@ -201,7 +196,7 @@ func (p *pass) confirmOwners(ctx context.Context) error {
 func (p *pass) send(ctx context.Context, want *corev1.Secret, intent apply.Intent) (err error) {
 	var change apply.Change
 	answer := p.live.DeepCopy()
-	if apply.Exists(p.live) || p.good != nil { // Only an apply is braked when someone keeps deleting the Secret.
+	if apply.Exists(p.live) {
 		change, err = p.applier.Apply(withoutWarnings(ctx), answer, intent)
 	} else {
 		answer = want.DeepCopy()
@@ -218,29 +213,6 @@ func (p *pass) send(ctx context.Context, want *corev1.Secret, intent apply.Inten
 // withoutWarnings keeps the server's warnings out of the log, since an admission policy's may quote a value.
 func withoutWarnings(ctx context.Context) context.Context {
 	return log.IntoContext(ctx, log.Log.WithSink(log.NullLogSink{}))
-}
-
-// withoutValues masks the values that a refusal quotes, as that of an admission policy may.
-func withoutValues(err error, data ...map[string][]byte) error {
-	const shortest = 4 // Shorter values are found in any text.
-	var values []string
-	for _, each := range data {
-		for _, value := range each {
-			if len(value) >= shortest {
-				quoted := strconv.Quote(string(value))
-				values = append(values, base64.StdEncoding.EncodeToString(value), string(value), quoted[1:len(quoted)-1])
-			}
-		}
-	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	text := err.Error()
-	for _, value := range values {
-		text = strings.ReplaceAll(text, value, apply.Masked)
-	}
-	if text == err.Error() || controller.IsStale(err) || errors.As(err, new(*apply.FightError)) {
-		return err
-	}
-	return errors.New(text)
 }
 
 // finishRollouts rolls what is owed, and then shortens the Secret's list.
