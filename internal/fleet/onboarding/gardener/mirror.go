@@ -123,7 +123,10 @@ func (m *mirror[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 	// The server ends the watch, unless the connection has gone silent.
 	ctx, cancel := context.WithCancel(ctx)
 	time.AfterFunc(watchLength+requestTimeout, cancel)
-	stream, err := m.request().VersionedParams(&options, metav1.ParameterCodec).Watch(ctx)
+	stream, err := m.request().VersionedParams(&options, metav1.ParameterCodec).MaxRetries(1).Watch(ctx)
+	if _, open := stream.(*watch.StreamWatcher); err == nil && !open {
+		err = errors.New("the connection was closed, or timed out") // client-go gives an empty watch, and no error.
+	}
 	m.report(err)
 	if err != nil {
 		// The reflector would retry some causes by itself, up to a minute apart.
