@@ -56,7 +56,6 @@ func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil && l.expiry != nil && record.HolderIdentity != l.Identity() {
-		// As an error, it also keeps client-go from releasing the successor's Lease.
 		err = fmt.Errorf("its holder is now %q", record.HolderIdentity)
 		l.lose(err)
 	}
@@ -64,16 +63,20 @@ func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 }
 
 func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renewed(record, l.Interface.Create(ctx, record))
+	return l.write(ctx, record, l.Interface.Create)
 }
 
 func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.renewed(record, l.Interface.Update(ctx, record))
+	return l.write(ctx, record, l.Interface.Update)
 }
 
-// renewed counts from before the write was sent, and leaves a fifth of the time for stopping.
-func (l *lease) renewed(record resourcelock.LeaderElectionRecord, err error) error {
-	if err != nil || record.HolderIdentity != l.Identity() {
+// write counts from before the renewal was sent, and leaves a fifth of the time for stopping.
+func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	// After a Get, the lock has the successor's version, and a renewal would take the Lease back.
+	if err := context.Cause(l.lost); err != nil {
+		return err
+	}
+	if err := send(ctx, record); err != nil || record.HolderIdentity != l.Identity() {
 		return err
 	}
 	l.mu.Lock()

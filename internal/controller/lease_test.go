@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,12 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 			options.Metrics.BindAddress = "0"
 			rt, err := controller.NewRuntime(proxy.Config(cp.Config), controller.Options{Manager: options})
 			must(t, err)
+			// While this stops, client-go has time to try again.
+			must(t, rt.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
+				<-ctx.Done()
+				time.Sleep(4 * *options.RetryPeriod)
+				return nil
+			})))
 			ended := make(chan error)
 			go func() { ended <- rt.Manager.Start(t.Context()) }()
 			<-rt.Manager.Elected()
@@ -46,8 +53,8 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 				t.Errorf("the manager ended with %v", err)
 			}
 			lease, err := leases.Get(t.Context(), "lease", metav1.GetOptions{})
-			if must(t, err); *lease.Spec.HolderIdentity == "" {
-				t.Error("it released a Lease that it had lost")
+			if must(t, err); *lease.Spec.HolderIdentity == "" || (duration == time.Hour && *lease.Spec.HolderIdentity != "successor") {
+				t.Errorf("it wrote the holder %q to a Lease that it had lost", *lease.Spec.HolderIdentity)
 			}
 		})
 	}
