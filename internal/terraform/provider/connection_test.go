@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -91,23 +92,82 @@ func TestEachWayToNameAClusterConnects(t *testing.T) {
 	w.mentions(w.tofu(1, "plan"), "absent")
 }
 
-func TestACreateWhoseReplyIsLostIsInState(t *testing.T) {
-	w := newWorkspace(t)
-	w.create("kubectl-create", `{apiVersion: v1, kind: ConfigMap, metadata: {name: taken}, data: {a: b}}`)
+// behindGateway points the provider at a gateway to the workspace's API server, which acts as its administrator.
+func (w *workspace) behindGateway(serve func(response http.ResponseWriter, request *http.Request, server http.Handler)) string {
 	target, err := url.Parse(w.cp.Config.Host)
 	w.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, err = rest.TransportFor(w.cp.Config)
 	w.must(err)
-	lossy := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+	gateway := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) { serve(response, request, proxy) }))
+	w.Cleanup(gateway.Close)
+	w.env = append(w.env[:len(w.env)-1], "KUBE_INSECURE=true", "KUBE_HOST="+gateway.URL)
+	return gateway.URL
+}
+
+// Kubernetes has dropped basic authentication, so the gateway checks it.
+func TestAKubeconfigsClusterAndUserAreChosenApart(t *testing.T) {
+	w := newWorkspace(t)
+	var users sync.Map
+	address := w.behindGateway(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+		user, password, _ := request.BasicAuth()
+		users.Store(user+":"+password, true)
+		request.Header.Del("Authorization")
+		server.ServeHTTP(response, request)
+	})
+	w.env = w.env[:len(w.env)-2]
+	w.write("kubeconfig", `{apiVersion: v1, kind: Config, current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
+  users: [{name: a, user: {token: unused}}, {name: b, user: {username: file, password: one}}],
+  clusters: [{name: a, cluster: {server: "https://127.0.0.1:1"}}, {name: b, cluster: {server: "`+address+`", insecure-skip-tls-verify: true}}]}`)
+	var config strings.Builder
+	for i, block := range []string{
+		"config_path = \"kubeconfig\"\n config_context_cluster = \"b\"\n config_context_auth_info = \"b\"",
+		fmt.Sprintf("host = %q\n insecure = true\n username = \"block\"\n password = \"two\"", address),
+	} {
+		fmt.Fprintf(&config, "provider \"kubernetes\" {\n alias = \"p%d\"\n %s\n}\ndata \"kubernetes_server_version\" \"p%[1]d\" { provider = kubernetes.p%[1]d }\n", i, block)
+	}
+	w.configure(config.String())
+	w.tofu(0, "plan")
+	w.env = append(w.env, "KUBE_CONFIG_PATH=kubeconfig", "KUBE_CTX_CLUSTER=b", "KUBE_CTX_AUTH_INFO=b", "KUBE_USER=variable", "KUBE_PASSWORD=three")
+	w.configure(`data "kubernetes_server_version" "x" {}`)
+	w.tofu(0, "plan")
+	var seen []string
+	for user := range users.Range {
+		seen = append(seen, user.(string))
+	}
+	slices.Sort(seen)
+	w.equal([]string{"block:two", "file:one", "variable:three"}, seen)
+}
+
+func TestAGatewaysRefusalIsRetriedAndLosesNoObject(t *testing.T) {
+	w := newWorkspace(t)
+	var writes, reads atomic.Int32
+	w.behindGateway(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
+		switch {
+		case request.Method == http.MethodPatch && writes.Add(1) == 1:
+			response.WriteHeader(http.StatusTooManyRequests)
+		case request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/x") && reads.Add(1) == 1:
+			http.NotFound(response, request)
+		default:
+			server.ServeHTTP(response, request)
+		}
+	})
+	w.configure(typedResource("config_map_v1", "x", metadata("x")))
+	w.apply()
+	w.planIsEmpty()
+	w.equal([]int32{2, 2}, []int32{writes.Load(), reads.Load()})
+}
+
+func TestACreateWhoseReplyIsLostIsInState(t *testing.T) {
+	w := newWorkspace(t)
+	w.create("kubectl-create", `{apiVersion: v1, kind: ConfigMap, metadata: {name: taken}, data: {a: b}}`)
+	w.behindGateway(func(response http.ResponseWriter, request *http.Request, server http.Handler) {
 		if request.Method == http.MethodPatch {
-			proxy.ServeHTTP(httptest.NewRecorder(), request)
+			server.ServeHTTP(httptest.NewRecorder(), request)
 			panic(http.ErrAbortHandler)
 		}
-		proxy.ServeHTTP(response, request)
-	}))
-	t.Cleanup(lossy.Close)
-	w.env = append(w.env[:len(w.env)-1], "KUBE_HOST="+lossy.URL)
+		server.ServeHTTP(response, request)
+	})
 	w.configure(manifest("x", configMap, "") + typedResource("config_map_v1", "y", metadata("y")) + typedResource("config_map_v1", "taken", metadata("taken")))
 	w.mentions(w.failToApply(), "Cannot write ConfigMap")
 	w.omits(w.state(), "taken")

@@ -30,12 +30,20 @@ func (s *server) ValidateResourceConfig(_ context.Context, request *tfprotov6.Va
 	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: diagnose(problems)}, nil
 }
 
-func (s *server) UpgradeResourceState(_ context.Context, request *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
-	definition := s.resources[request.TypeName].definition()
-	values, err := definition.Schema.Restore(request.RawState.JSON)
+func restore(definition *schema.Definition, stored *tfprotov6.RawState) (schema.Values, error) {
+	if len(stored.JSON) == 0 && len(stored.Flatmap) > 0 {
+		return nil, &schema.Problem{Summary: "The state is in the format of Terraform 0.11", Detail: "Apply once with hashicorp/kubernetes, and then switch."}
+	}
+	values, err := definition.Schema.Restore(stored.JSON)
 	if definition.Upgrade != nil && values != nil {
 		definition.Upgrade(values)
 	}
+	return values, err
+}
+
+func (s *server) UpgradeResourceState(_ context.Context, request *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+	definition := s.resources[request.TypeName].definition()
+	values, err := restore(definition, request.RawState)
 	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: definition.Schema.Encode(values), Diagnostics: diagnose(err)}, nil
 }
 
@@ -48,7 +56,7 @@ func (s *server) MoveResourceState(_ context.Context, request *tfprotov6.MoveRes
 			Detail:  "A move goes between the typed resources of one kind. Use a removed block and an import block instead.",
 		})}, nil
 	}
-	values, err := target.Schema.Restore(request.SourceState.JSON)
+	values, err := restore(target, request.SourceState)
 	return &tfprotov6.MoveResourceStateResponse{
 		TargetState: target.Schema.Encode(values), TargetPrivate: request.SourcePrivate,
 		TargetIdentity: identityOf(target, values), Diagnostics: diagnose(err),
@@ -140,8 +148,15 @@ func (s *server) ImportResourceState(ctx context.Context, request *tfprotov6.Imp
 		}
 	}
 	r := s.resources[request.TypeName]
-	state, err := r.Import(ctx, s.cluster, request.ID, id)
-	if err != nil {
+	// The read that follows would keep the bare identity as the state, and the plan would rest on that.
+	_, err := s.cluster.Client()
+	var state schema.State
+	if err == nil {
+		state, err = r.Import(ctx, s.cluster, request.ID, id)
+	}
+	if deferred := deferral(err, request.ClientCapabilities != nil && request.ClientCapabilities.DeferralAllowed); deferred != nil {
+		return &tfprotov6.ImportResourceStateResponse{Deferred: deferred}, nil
+	} else if err != nil {
 		return &tfprotov6.ImportResourceStateResponse{Diagnostics: diagnose(err)}, nil
 	}
 	return &tfprotov6.ImportResourceStateResponse{ImportedResources: []*tfprotov6.ImportedResource{{

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -29,6 +30,9 @@ func Serve() error {
 		if err := os.Setenv("TF_LOG_SDK", "off"); err != nil {
 			return err
 		}
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // Few megabytes outlive a call.
 	}
 	return tf6server.Serve(Address, func() tfprotov6.ProviderServer { return newServer() })
 }
@@ -99,20 +103,20 @@ func (s *server) GetMetadata(context.Context, *tfprotov6.GetMetadataRequest) (*t
 }
 
 func (s *server) GetProviderSchema(context.Context, *tfprotov6.GetProviderSchemaRequest) (*tfprotov6.GetProviderSchemaResponse, error) {
-	resources := make(map[string]*tfprotov6.Schema, len(s.resources))
+	resources, converter := make(map[string]*tfprotov6.Schema, len(s.resources)), schema.Converter{}
 	for name, r := range s.resources {
-		resources[name] = r.definition().Schema.Protocol(r.definition().Version)
+		resources[name] = converter.Schema(r.definition().Schema, r.definition().Version)
 	}
 	return &tfprotov6.GetProviderSchemaResponse{
-		ServerCapabilities: capabilities, Provider: engine.ProviderBlock().Protocol(0), ResourceSchemas: resources,
-		DataSourceSchemas: sourceSchemas(s.sources()), EphemeralResourceSchemas: sourceSchemas(s.ephemerals()), Functions: s.signatures(),
+		ServerCapabilities: capabilities, Provider: converter.Schema(engine.ProviderBlock(), 0), ResourceSchemas: resources,
+		DataSourceSchemas: sourceSchemas(converter, s.sources()), EphemeralResourceSchemas: sourceSchemas(converter, s.ephemerals()), Functions: s.signatures(),
 	}, nil
 }
 
-func sourceSchemas(sources map[string]*engine.Source) map[string]*tfprotov6.Schema {
+func sourceSchemas(converter schema.Converter, sources map[string]*engine.Source) map[string]*tfprotov6.Schema {
 	schemas := make(map[string]*tfprotov6.Schema, len(sources))
 	for name, source := range sources {
-		schemas[name] = source.Schema.Protocol(source.Version)
+		schemas[name] = converter.Schema(source.Schema, source.Version)
 	}
 	return schemas
 }
@@ -141,6 +145,14 @@ func (s *server) ConfigureProvider(_ context.Context, request *tfprotov6.Configu
 func (s *server) StopProvider(context.Context, *tfprotov6.StopProviderRequest) (*tfprotov6.StopProviderResponse, error) {
 	s.stop()
 	return &tfprotov6.StopProviderResponse{}, nil
+}
+
+// deferral asks Terraform to come back once the cluster is known, if that is the trouble and it can.
+func deferral(err error, allowed bool) *tfprotov6.Deferred {
+	if allowed && errors.Is(err, engine.ErrUnknownCluster) {
+		return &tfprotov6.Deferred{Reason: tfprotov6.DeferredReasonProviderConfigUnknown}
+	}
+	return nil
 }
 
 func decode(value *tfprotov6.DynamicValue) (schema.Values, error) {

@@ -9,14 +9,14 @@ import (
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 )
 
-func (s *server) read(ctx context.Context, source *engine.Source, message *tfprotov6.DynamicValue) (*tfprotov6.DynamicValue, []*tfprotov6.Diagnostic) {
+func (s *server) read(ctx context.Context, source *engine.Source, message *tfprotov6.DynamicValue) (*tfprotov6.DynamicValue, error) {
 	ctx, done := s.interruptible(ctx)
 	defer done()
 	values, err := decode(message)
 	if err == nil {
 		values, err = source.Read(ctx, s.cluster, values)
 	}
-	return source.Schema.Encode(values), diagnose(err)
+	return source.Schema.Encode(values), err
 }
 
 func (s *server) ValidateDataResourceConfig(context.Context, *tfprotov6.ValidateDataResourceConfigRequest) (*tfprotov6.ValidateDataResourceConfigResponse, error) {
@@ -24,8 +24,11 @@ func (s *server) ValidateDataResourceConfig(context.Context, *tfprotov6.Validate
 }
 
 func (s *server) ReadDataSource(ctx context.Context, request *tfprotov6.ReadDataSourceRequest) (*tfprotov6.ReadDataSourceResponse, error) {
-	state, diagnostics := s.read(ctx, s.sources()[request.TypeName], request.Config)
-	return &tfprotov6.ReadDataSourceResponse{State: state, Diagnostics: diagnostics}, nil
+	state, err := s.read(ctx, s.sources()[request.TypeName], request.Config)
+	if deferred := deferral(err, request.ClientCapabilities != nil && request.ClientCapabilities.DeferralAllowed); deferred != nil {
+		return &tfprotov6.ReadDataSourceResponse{State: request.Config, Deferred: deferred}, nil
+	}
+	return &tfprotov6.ReadDataSourceResponse{State: state, Diagnostics: diagnose(err)}, nil
 }
 
 func (s *server) ValidateEphemeralResourceConfig(context.Context, *tfprotov6.ValidateEphemeralResourceConfigRequest) (*tfprotov6.ValidateEphemeralResourceConfigResponse, error) {
@@ -33,8 +36,11 @@ func (s *server) ValidateEphemeralResourceConfig(context.Context, *tfprotov6.Val
 }
 
 func (s *server) OpenEphemeralResource(ctx context.Context, request *tfprotov6.OpenEphemeralResourceRequest) (*tfprotov6.OpenEphemeralResourceResponse, error) {
-	result, diagnostics := s.read(ctx, s.ephemerals()[request.TypeName], request.Config)
-	return &tfprotov6.OpenEphemeralResourceResponse{Result: result, Diagnostics: diagnostics}, nil
+	result, err := s.read(ctx, s.ephemerals()[request.TypeName], request.Config)
+	if deferred := deferral(err, request.ClientCapabilities != nil && request.ClientCapabilities.DeferralAllowed); deferred != nil {
+		return &tfprotov6.OpenEphemeralResourceResponse{Result: request.Config, Deferred: deferred}, nil
+	}
+	return &tfprotov6.OpenEphemeralResourceResponse{Result: result, Diagnostics: diagnose(err)}, nil
 }
 
 // Tokens and certificates expire by themselves, so there is nothing to renew or close.

@@ -79,35 +79,42 @@ func (f *Field) Field(name string) *Field {
 	return nil
 }
 
-// Protocol returns a root's schema as the protocol has it.
-func (f *Field) Protocol(version int64) *tfprotov6.Schema {
-	return &tfprotov6.Schema{Version: version, Block: f.block()}
+// Converter turns schemas into the protocol's form. It converts a block once, however many schemas share it.
+type Converter map[*Field]*tfprotov6.SchemaBlock
+
+// Schema converts a root.
+func (c Converter) Schema(root *Field, version int64) *tfprotov6.Schema {
+	return &tfprotov6.Schema{Version: version, Block: c.block(root)}
 }
 
 var blockModes = map[Nesting]tfprotov6.SchemaNestedBlockNestingMode{
 	One: tfprotov6.SchemaNestedBlockNestingModeSingle, List: tfprotov6.SchemaNestedBlockNestingModeList, Set: tfprotov6.SchemaNestedBlockNestingModeSet,
 }
 
-func (f *Field) block() *tfprotov6.SchemaBlock {
+func (c Converter) block(f *Field) *tfprotov6.SchemaBlock {
+	if c[f] != nil {
+		return c[f]
+	}
 	block := &tfprotov6.SchemaBlock{}
-	for _, c := range f.Fields {
-		if !c.Block {
-			block.Attributes = append(block.Attributes, c.attribute())
+	for _, field := range f.Fields {
+		if !field.Block {
+			block.Attributes = append(block.Attributes, c.attribute(field))
 			continue
 		}
-		nested := &tfprotov6.SchemaNestedBlock{TypeName: c.Name, Block: c.block(), Nesting: blockModes[c.Nesting]}
-		if c.Single {
+		nested := &tfprotov6.SchemaNestedBlock{TypeName: field.Name, Block: c.block(field), Nesting: blockModes[field.Nesting]}
+		if field.Single {
 			nested.MaxItems = 1
 		}
-		if c.Required && c.Nesting != One {
+		if field.Required && field.Nesting != One {
 			nested.MinItems = 1
 		}
 		block.BlockTypes = append(block.BlockTypes, nested)
 	}
+	c[f] = block
 	return block
 }
 
-func (f *Field) attribute() *tfprotov6.SchemaAttribute {
+func (c Converter) attribute(f *Field) *tfprotov6.SchemaAttribute {
 	attribute := &tfprotov6.SchemaAttribute{
 		Name: f.Name, Required: f.Required, Optional: !f.Required && !f.ReadOnly,
 		Computed: f.Computed || f.ReadOnly, Sensitive: f.Sensitive, WriteOnly: f.WriteOnly,
@@ -116,7 +123,7 @@ func (f *Field) attribute() *tfprotov6.SchemaAttribute {
 		attribute.Type = f.Type()
 		return attribute
 	}
-	attribute.NestedType = &tfprotov6.SchemaObject{Nesting: tfprotov6.SchemaObjectNestingModeSingle, Attributes: f.block().Attributes}
+	attribute.NestedType = &tfprotov6.SchemaObject{Nesting: tfprotov6.SchemaObjectNestingModeSingle, Attributes: c.block(f).Attributes}
 	if f.Nesting == List {
 		attribute.NestedType.Nesting = tfprotov6.SchemaObjectNestingModeList
 	}
