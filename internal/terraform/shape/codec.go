@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,7 +58,7 @@ func (n *Node) encode(v any) (any, error) {
 			return whole, nil
 		}
 	case quantity:
-		amount, err := resource.ParseQuantity(text)
+		amount, err := parseQuantity(text)
 		if err != nil {
 			return nil, fmt.Errorf(`%q is no quantity such as "500m" or "2Gi"`, text)
 		}
@@ -66,6 +67,16 @@ func (n *Node) encode(v any) (any, error) {
 		return base64.StdEncoding.EncodeToString([]byte(text)), nil
 	}
 	return v, nil
+}
+
+var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d\d`)
+
+// parseQuantity refuses an exponent whose number the library would take hours to write out.
+func parseQuantity(text string) (resource.Quantity, error) {
+	if hugeExponent.MatchString(text) {
+		return resource.Quantity{}, resource.ErrSuffix
+	}
+	return resource.ParseQuantity(text)
 }
 
 // decode returns Terraform's form of an API value.
@@ -88,8 +99,8 @@ func (n *Node) sameScalar(a, b any) bool {
 		return a == b
 	}
 	if n.codec == quantity {
-		x, errX := resource.ParseQuantity(schema.As[string](a))
-		y, errY := resource.ParseQuantity(schema.As[string](b))
+		x, errX := parseQuantity(schema.As[string](a))
+		y, errY := parseQuantity(schema.As[string](b))
 		return errX == nil && errY == nil && x.Cmp(y) == 0
 	}
 	x, errX := n.encode(a)
