@@ -197,6 +197,19 @@ func TestARolloutThatIsDueOutlivesItsSecret(t *testing.T) {
 	f.equal([]int64{1}, f.rolls(web))
 }
 
+func TestAnEditThatArrivesWithAStatusWriteIsCopied(t *testing.T) {
+	f := newFixture(t)
+	var edited atomic.Bool
+	f.intercept("/db/status", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if !edited.Swap(true) {
+			f.patchItem("db", `{"metadata":{"labels":{"late":"yes"}}}`)
+		}
+		return next.RoundTrip(request)
+	})
+	f.synced(nil)
+	await(f, "db", func(secret *corev1.Secret) error { return same("yes", secret.Labels["late"]) })
+}
+
 func TestALostReplyLosesNoRollout(t *testing.T) {
 	f := newFixture(t)
 	web := f.deployment("web", kv{autoRestart: "true"}, "db")

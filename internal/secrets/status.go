@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -149,8 +150,11 @@ func (p *pass) writeStatus(ctx context.Context, s *source) (complete bool, err e
 			status.SkippedKeys, status.CollidedKeys = p.good.skipped, p.good.collided
 		}
 	}
+	seen := s.item.ObjectMeta.DeepCopy()
 	err = p.applier.EditStatus(ctx, s.item, func() { status.DeepCopyInto(&s.item.Status) })
-	return true, err
+	// The answer may bring someone's edit, which this pass has not acted on.
+	seen.ResourceVersion, seen.ManagedFields = s.item.ResourceVersion, s.item.ManagedFields
+	return equality.Semantic.DeepEqual(*seen, s.item.ObjectMeta), err
 }
 
 // crdProbe tells graft's CRD from the predecessor's, which prunes all that graft adds to a status.
