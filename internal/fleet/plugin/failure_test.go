@@ -2,6 +2,11 @@ package plugin_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,10 +15,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
+	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/netfault"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -95,6 +102,40 @@ func TestFailedUpgradeIsRolledBackAndRetriedThreeTimes(t *testing.T) {
 	})
 	w.upgradeDefinition("3.0.0")
 	w.awaitRevision("p", 18)
+}
+
+func TestAnOutageSpendsNoRetry(t *testing.T) {
+	w := newWorld(t)
+	server := sandboxtest.Named(t, "b", sandbox.Options{})
+	target, err := url.Parse(server.Config.Host)
+	w.must(err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.Transport, err = rest.TransportFor(server.Config)
+	w.must(err)
+	var tries atomic.Int32
+	gateway, err := sandbox.Serve(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets") {
+			tries.Add(1)
+		}
+		// One more, for the first record finds no namespace.
+		if r.Method == http.MethodPatch && tries.Load() <= desired.MaxAttempts+1 {
+			reply.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		forward.ServeHTTP(reply, r)
+	}), server.CA)
+	w.must(err)
+	t.Cleanup(func() { _ = gateway.Stop() })
+	config := rest.CopyConfig(server.Config)
+	config.Host = gateway.URL
+	w.clusterVia("a", server, config)
+	w.define()
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=True")
+	if tries.Load() <= desired.MaxAttempts+1 {
+		t.Errorf("only %d tries", tries.Load())
+	}
 }
 
 func TestFailedInstallIsRetriedInPlaceWithItsHooks(t *testing.T) {

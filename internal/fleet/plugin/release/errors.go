@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
@@ -44,7 +45,7 @@ func failed(what string, err error) error {
 		return err
 	}
 	if transportErr, ok := errors.AsType[*url.Error](err); ok {
-		return &failure{summary: fmt.Sprintf("%s: %v", what, transportErr.Err), cause: err}
+		return &failure{summary: fmt.Sprintf("%s: %v; %s", what, transportErr.Err, desired.Interrupted), cause: err}
 	}
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
@@ -63,7 +64,19 @@ func failed(what string, err error) error {
 	if slices.Sort(fields); len(fields) > 0 {
 		f.summary += " for " + desired.Enumerate(slices.Compact(fields), ", ")
 	}
+	if isPassing(answer) {
+		f.summary += "; " + desired.Interrupted
+	}
 	return f
+}
+
+// isPassing reports whether an answer tells of the server's state, and not of the release. It then spends no retry.
+func isPassing(answer metav1.Status) bool {
+	if answer.Code == http.StatusInternalServerError {
+		// So is an object refused that does not fit its schema, or whose webhook the release has broken.
+		return answer.Reason == metav1.StatusReasonServerTimeout || strings.Contains(answer.Message, "etcdserver:")
+	}
+	return answer.Code == http.StatusTooManyRequests || answer.Code > http.StatusNotImplemented
 }
 
 // failedOn is failed for one object. What is said of a Secret may quote its data, wherever that came from.
