@@ -104,7 +104,11 @@ func (c *Cluster) madeSince(ctx context.Context, id schema.Identity, manager str
 	// Also after an interrupt: an object that stays out of state fails the next apply.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	live, _ := c.Get(ctx, id) // The write's error is the one to report.
+	live, err := c.Get(ctx, id)
+	// What lost the reply may last a moment. If it lasts longer, the write's error is the one to report.
+	for delay := 100 * time.Millisecond; delay < 2*time.Second && err != nil && pause(ctx, delay) == nil; delay *= 2 {
+		live, err = c.Get(ctx, id)
+	}
 	if live == nil || live.GetCreationTimestamp().Time.Before(since.Truncate(time.Second)) {
 		return nil
 	}
