@@ -116,6 +116,8 @@ func TestAnImportLeavesOutWhatWasInjectedAhead(t *testing.T) {
 	w.equal("sidecar", w.container("web", "name"))
 	w.setPassword("planted")
 	w.configure(w.importBlock("deployment_v1.web", "web") + typedDeployment("", passwordVariable))
+	// No pod ever runs here, so a wait would fail.
+	w.edit("wait_for_rollout = false", `timeouts { update = "20s" }`)
 	w.omits(w.apply()+w.tofu(0, "plan", "-destroy"), "planted", "sidecar")
 	w.equal([]any{"sidecar", int64(2)}, []any{w.container("web", "name"), w.get(deployment, "web", "metadata", "generation")})
 }

@@ -97,10 +97,14 @@ func (r *resource) Apply(ctx context.Context, cluster *engine.Cluster, prior, pl
 	if err != nil {
 		return prior, engine.Rejection(err, write.Object, r.root().Locate)
 	}
+	// A write that only records an import starts nothing to wait for.
+	onlyRecorded := kept.Import != notImported && live.GetGeneration() == schema.As[int64](prior.Values, "metadata", "generation")
 	kept = record{Format: 1, Mask: next, WriteOnly: kept.WriteOnly, MadeBy: kept.MadeBy}
 	want := r.root().Followed(planned.Values, next)
 	_, kept.Accepted = apply.Accept(want, r.viewOf(live), r.sentIn(planned.Values, next, live))
-	live, err = r.await(ctx, cluster, live, planned.Values, creating)
+	if !onlyRecorded {
+		live, err = r.await(ctx, cluster, live, planned.Values, creating)
+	}
 	live = r.viewOf(live)
 	observed, _ := cluster.Observe(want, live, kept.Accepted)
 	return r.refreshed(planned.Values, kept, observed, live), err
