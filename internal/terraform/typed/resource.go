@@ -135,7 +135,7 @@ func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, 
 	}
 	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
 	write := prior.Values != nil && r.writes(prior.Values, planned.Value.(schema.Values))
-	if kept.Guessed && kept.Import < settled {
+	if kept.Guessed && kept.Import <= firstPlan {
 		// What the object has beyond the configuration stays, and the write records what is configured.
 		planned, write = r.root().Plan(config, prior.Values, nil, true), write || kept.Import == justImported
 	}
