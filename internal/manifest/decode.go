@@ -10,23 +10,26 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 // parsePart decodes the text between two document markers, which starts on the given line.
-func parsePart(text []byte, line int) ([]Document, error) {
+func parsePart(text []byte, line int, aliasRoom *atomic.Int64) ([]Document, error) {
 	inside, braced := bytes.CutPrefix(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("---"))), []byte("{"))
 	if !braced || !bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) {
-		return parseYAML(text, line)
+		return parseYAML(text, line, aliasRoom)
 	}
 	documents, err := parseJSON(bytes.TrimPrefix(text, []byte("---")), line)
 	if err == nil {
 		return documents, nil
 	}
 	// YAML's flow style starts like JSON, and its parser can place a duplicate key.
-	documents, yamlErr := parseYAML(text, line)
+	documents, yamlErr := parseYAML(text, line, aliasRoom)
 	if yamlErr != nil && !strings.Contains(yamlErr.Error(), "given twice") {
 		return nil, err
 	}
@@ -46,19 +49,21 @@ func parseJSON(text []byte, line int) ([]Document, error) {
 		err := decoder.Decode(&raw)
 		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, &lineError{lineAt(int(syntax.Offset)), err.Error()}
+		} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, faultAt(lineAt(int(syntax.Offset)), yamltext.TooDeep)
+		} else if ok {
+			return nil, faultAt(lineAt(int(syntax.Offset)), err.Error())
 		} else if err != nil {
-			return nil, &lineError{lineAt(len(text)), "the JSON ends too early"}
+			return nil, faultAt(lineAt(len(text)), "the JSON ends too early")
 		}
 		document := Document{Line: lineAt(int(decoder.InputOffset()) - len(raw))}
 		duplicates, err := strictjson.UnmarshalStrict(raw, &document.Value, strictjson.DisallowDuplicateFields)
 		if err = errors.Join(append(duplicates, err)...); err != nil {
-			return nil, &lineError{document.Line, err.Error()}
+			return nil, faultAt(document.Line, err.Error())
 		}
 		switch deep, rounded := survey(document.Value, 0); {
 		case deep:
-			return nil, &lineError{document.Line, tooDeep}
+			return nil, faultAt(document.Line, yamltext.TooDeep)
 		case rounded:
 			exact := json.NewDecoder(bytes.NewReader(raw))
 			exact.UseNumber()
@@ -67,8 +72,6 @@ func parseJSON(text []byte, line int) ([]Document, error) {
 		documents = append(documents, document)
 	}
 }
-
-var tooDeep = fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth)
 
 // survey reports whether a value is nested too deeply, and whether it has a number beyond 64 bits.
 func survey(value any, depth int) (deep, rounded bool) {
@@ -88,101 +91,75 @@ func survey(value any, depth int) (deep, rounded bool) {
 	case float64:
 		rounded = math.Abs(value) >= math.MaxInt64
 	}
-	return deep || depth > maxDepth, rounded
+	return deep || depth > yamltext.MaxDepth, rounded
 }
 
-func parseYAML(text []byte, line int) ([]Document, error) {
+func parseYAML(text []byte, line int, aliasRoom *atomic.Int64) ([]Document, error) {
+	roots, err := yamltext.Parse(text)
+	if fault, ok := errors.AsType[*yamltext.Error](err); ok {
+		return nil, faultAt(line+fault.Line-1, fault.Text)
+	}
 	var documents []Document
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, syntaxError(err, text, line)
+	for _, root := range roots {
+		c, aliased := converter{firstLine: line}, yamltext.AliasBytes(root)
+		if aliased > 0 && aliasRoom.Add(-aliased) < 0 {
+			c.fail(root, yamltext.TooManyAliases)
 		}
-		c := converter{firstLine: line}
-		value := c.value(root.Content[0], 0, false)
+		value := c.value(root, 0)
 		if c.err != nil {
 			return nil, c.err
 		}
 		if value != nil {
-			documents = append(documents, Document{Value: value, Line: line + root.Content[0].Line - 1, plain: c.aliasBytes == 0})
+			documents = append(documents, Document{Value: value, Line: line + root.Line - 1, plain: aliased == 0})
 		}
 	}
+	return documents, nil
 }
 
-// syntaxError turns the parser's line in a part into the line in the file.
-func syntaxError(err error, text []byte, firstLine int) error {
-	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr == nil {
-		_, message, _ = strings.Cut(message, ": ")
-	}
-	if strings.Contains(message, "tab") || strings.Contains(message, "cannot start any token") {
-		// The parser may name the line on which the value before the tab began.
-		for i, content := range bytes.Split(text, newline) {
-			if i+1 >= line && bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")) {
-				return &lineError{firstLine + i, "a tab in the indentation; YAML needs spaces"}
-			}
-		}
-	}
-	if strings.HasPrefix(message, "unknown anchor") {
-		message = "an alias without an anchor; put a value that starts with * in quotes"
-	}
-	return &lineError{firstLine + line - 1, message}
-}
+func faultAt(line int, text string) error { return &yamltext.Error{Line: line, Text: text} }
 
-// converter turns YAML into JSON values as kubectl does, within the limits.
+// converter turns YAML into JSON values as kubectl does.
 type converter struct {
-	firstLine, aliasBytes int
-	err                   error
+	firstLine int
+	err       error
 }
 
 func (c *converter) fail(node *yaml.Node, format string, args ...any) any {
 	if c.err == nil {
-		c.err = &lineError{c.firstLine + node.Line - 1, fmt.Sprintf(format, args...)}
+		c.err = faultAt(c.firstLine+node.Line-1, fmt.Sprintf(format, args...))
 	}
 	return nil
 }
 
-func (c *converter) value(node *yaml.Node, depth int, aliased bool) any {
-	const nodeCost = 16
-	if aliased {
-		c.aliasBytes += nodeCost + len(node.Value)
-	}
+func (c *converter) value(node *yaml.Node, depth int) any {
 	switch {
 	case c.err != nil:
 		return nil
-	case depth > maxDepth:
-		return c.fail(node, "%s", tooDeep)
-	case c.aliasBytes > maxAliasBytes:
-		return c.fail(node, "aliases expand beyond the limit of %d MiB", maxAliasBytes>>20)
+	case depth > yamltext.MaxDepth:
+		return c.fail(node, yamltext.TooDeep)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
-		return c.value(node.Alias, depth+1, true)
+		return c.value(node.Alias, depth+1)
 	case yaml.MappingNode:
-		return c.mapping(node, depth, aliased)
+		return c.mapping(node, depth)
 	case yaml.SequenceNode:
 		items := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			items[i] = c.value(item, depth+1, aliased)
+			items[i] = c.value(item, depth+1)
 		}
 		return items
 	}
 	return c.scalar(node)
 }
 
-func (c *converter) mapping(node *yaml.Node, depth int, aliased bool) any {
+func (c *converter) mapping(node *yaml.Node, depth int) any {
 	fields := make(map[string]any, len(node.Content)/2)
 	var merged []any
 	for i := 0; i < len(node.Content); i += 2 {
-		key, value := node.Content[i], c.value(node.Content[i+1], depth+1, aliased)
+		key, value := node.Content[i], c.value(node.Content[i+1], depth+1)
 		if key.Kind == yaml.AliasNode {
 			key = key.Alias
-		}
-		if aliased || key != node.Content[i] {
-			c.aliasBytes += len(key.Value)
 		}
 		if _, taken := fields[key.Value]; taken {
 			return c.fail(key, "key %q is given twice", key.Value)

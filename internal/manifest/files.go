@@ -38,6 +38,12 @@ func ReadPaths(stdin io.Reader, paths ...string) ([]Object, error) {
 // ReadValueFile is ReadValue for a path.
 func ReadValueFile(path string) (any, error) { return withFile(path, ReadValue) }
 
+// CheckFile returns the first fault in a file's text, whatever its documents hold.
+func CheckFile(path string) error {
+	_, err := withFile(path, readDocuments)
+	return err
+}
+
 func withFile[T any](path string, read func(string, io.Reader) (T, error)) (none T, _ error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -8,22 +8,19 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"sync/atomic"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft-fleet/graft/internal/parallel"
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
-// The limits, each far above what an API server stores.
 const (
 	// MaxFileBytes bounds one file or stream.
 	MaxFileBytes = 256 << 20
-	maxDepth     = 200
-	// maxAliasBytes bounds what the aliases of one document may add to it.
-	maxAliasBytes = 8 << 20
+	// maxValues bounds one object. Writing YAML takes a kilobyte of memory for each.
+	maxValues = 500_000
 )
 
 // Object is an object, and the place where its document starts.
@@ -82,11 +79,7 @@ type Document struct {
 
 // ReadValue returns the one document of a file that holds no objects, such as settings. It is nil if the file is empty.
 func ReadValue(name string, r io.Reader) (any, error) {
-	text, err := readText(name, r)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := parse(name, text)
+	documents, err := readDocuments(name, r)
 	switch {
 	case err != nil || len(documents) == 0:
 		return nil, err
@@ -94,6 +87,14 @@ func ReadValue(name string, r io.Reader) (any, error) {
 		return nil, fmt.Errorf("%s:%d: a second document; the file must hold one", name, documents[1].Line)
 	}
 	return documents[0].Value, nil
+}
+
+func readDocuments(name string, r io.Reader) ([]Document, error) {
+	text, err := readText(name, r)
+	if err != nil {
+		return nil, err
+	}
+	return parse(name, text)
 }
 
 func readText(name string, r io.Reader) ([]byte, error) {
@@ -104,15 +105,16 @@ func readText(name string, r io.Reader) ([]byte, error) {
 	if raw.Len() > MaxFileBytes {
 		return nil, tooLarge(name)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw.Bytes())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	text, err := yamltext.Decode(raw.Bytes())
+	return text, inFile(name, err)
+}
+
+// inFile writes the place of a fault as compilers do.
+func inFile(name string, err error) error {
+	if fault, ok := errors.AsType[*yamltext.Error](err); ok {
+		return fmt.Errorf("%s:%d: %s", name, fault.Line, fault.Text)
 	}
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		line := 1 + slices.IndexFunc(bytes.Split(text, newline), func(line []byte) bool { return !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 })
-		return nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", name, line)
-	}
-	return text, nil
+	return err
 }
 
 func tooLarge(name string) error {
@@ -138,21 +140,13 @@ func parse(name string, text []byte) ([]Document, error) {
 		}
 		offset, number = offset+len(line), number+1
 	}
+	var aliasRoom atomic.Int64
+	aliasRoom.Store(yamltext.AliasRoom(len(text)))
 	documents, err := parallel.Map(parts, 0, func(p part) ([]Document, error) {
-		return parsePart(text[p.start:p.end], p.line)
+		return parsePart(text[p.start:p.end], p.line, &aliasRoom)
 	})
-	if placed, ok := errors.AsType[*lineError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s", name, placed.line, placed.text)
-	}
-	return slices.Concat(documents...), err
+	return slices.Concat(documents...), inFile(name, err)
 }
-
-type lineError struct {
-	line int
-	text string
-}
-
-func (e *lineError) Error() string { return e.text }
 
 func isList(content any) bool {
 	fields, _ := content.(map[string]any)
@@ -179,7 +173,7 @@ func unpack(content any, apiVersion, kind string) ([]*unstructured.Unstructured,
 		return nil, errors.New("this is no Kubernetes object, since it lacks apiVersion or kind")
 	}
 	if !isList(fields) {
-		return []*unstructured.Unstructured{object}, checkIdentity(fields)
+		return []*unstructured.Unstructured{object}, checkObject(fields)
 	}
 	var objects []*unstructured.Unstructured
 	items, _ := fields["items"].([]any)
@@ -193,7 +187,25 @@ func unpack(content any, apiVersion, kind string) ([]*unstructured.Unstructured,
 	return objects, nil
 }
 
-func checkIdentity(fields map[string]any) error {
+func countValues(value any) int {
+	count := 1
+	switch value := value.(type) {
+	case map[string]any:
+		for _, field := range value {
+			count += 1 + countValues(field)
+		}
+	case []any:
+		for _, item := range value {
+			count += countValues(item)
+		}
+	}
+	return count
+}
+
+func checkObject(fields map[string]any) error {
+	if countValues(fields) > maxValues {
+		return fmt.Errorf("the object has more than the limit of %d keys and values", maxValues)
+	}
 	metadata, isMap := fields["metadata"].(map[string]any)
 	if !isMap && fields["metadata"] != nil {
 		return errors.New("metadata must be a map")

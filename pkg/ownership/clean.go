@@ -128,10 +128,11 @@ type objectSet struct {
 type member struct {
 	*Inspection
 	Outcome
-	id   ID
-	set  *objectSet
-	rule *objectRule
-	cut  cut
+	id    ID
+	set   *objectSet
+	rule  *objectRule
+	cut   cut
+	noted map[string]bool
 }
 
 func newObjectSet(c *Catalogue, objects []map[string]any, options CleanOptions) *objectSet {
@@ -238,7 +239,7 @@ func (m *member) hasAdditions() bool {
 func (m *member) drop() {
 	m.Reason, m.Verdict = m.fill(m.rule.Reason), m.rule.verdict(Machine)
 	m.Verdict.Evidence[0].Detail = m.Reason
-	m.Removed, m.Notes, m.Needs = nil, nil, nil
+	m.Removed, m.Notes, m.Needs, m.noted = nil, nil, nil, nil
 	if m.rule.Note != "" {
 		m.note("%s", m.fill(m.rule.Note))
 	}
@@ -263,8 +264,11 @@ func (m *member) remove(path Path, why Verdict) {
 }
 
 func (m *member) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(m.Notes, text) {
-		m.Notes = append(m.Notes, text)
+	if m.noted == nil {
+		m.noted = map[string]bool{}
+	}
+	if text := fmt.Sprintf(format, args...); !m.noted[text] {
+		m.Notes, m.noted[text] = append(m.Notes, text), true
 	}
 }
 

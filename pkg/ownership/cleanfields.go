@@ -98,13 +98,18 @@ func (m *member) addedLater(path Path) bool {
 	if len(managers) == 0 || m.object.recorded(path) || m.catalogue.byManagers(managers).Owner == Person {
 		return false
 	}
-	var author fieldSet
-	for _, set := range m.object.managedFields() {
-		if set.hasContent() && set.size() > author.size() {
-			author = set
+	return !slices.Contains(managers, remembered(m.object, "author", m.object.mainAuthor))
+}
+
+// mainAuthor returns the manager that owns the most content.
+func (o *object) mainAuthor() (author string) {
+	most := 0
+	for _, set := range o.managedFields() {
+		if size := set.size(); set.hasContent() && size > most {
+			author, most = set.manager, size
 		}
 	}
-	return !slices.Contains(managers, author.manager)
+	return author
 }
 
 // size counts the fields of the object's content that the entry owns.

@@ -63,6 +63,14 @@ func (c *companion) UnmarshalYAML(node *yaml.Node) error {
 }
 
 func (in *Inspection) has(c companion) bool {
+	const few = 16
+	if len(asMap(in.metadata[labelsField]))+len(asMap(in.metadata[annotationsField])) <= few {
+		return in.search(c)
+	}
+	return remembered(in.object, [2]any{Path(in.path).Pointer(), c}, func() bool { return in.search(c) })
+}
+
+func (in *Inspection) search(c companion) bool {
 	for _, section := range []string{labelsField, annotationsField} {
 		for name, value := range asMap(in.metadata[section]) {
 			if c.key.matches(name) && (!c.hasValue || value == c.value) {

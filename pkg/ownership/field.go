@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"reflect"
 	"slices"
 )
 
@@ -49,7 +48,7 @@ func (in *Inspection) Managers(path Path) []string { return in.object.managersAr
 func (o *object) managersAround(path Path) []string {
 	var names []string
 	for _, set := range o.managedFields() {
-		if owns(set.tree, o.content, path, true) && !slices.Contains(names, set.manager) {
+		if o.owns(set.tree, path, true) && !slices.Contains(names, set.manager) {
 			names = append(names, set.manager)
 		}
 	}
@@ -62,31 +61,13 @@ func (o *object) recorded(path Path) bool {
 	for _, step := range path {
 		value = dig(value, step)
 		if items, isList := record.([]any); isList {
-			record = sameItem(items, value)
+			record = o.sameItem(items, value)
 		} else {
 			record = dig(record, step)
 		}
 	}
 	// A zero port or an empty address asks the server to pick one.
 	return record != nil && (record != "" && record != float64(0) || scalarText(record) == scalarText(value))
-}
-
-// sameItem finds a list item in an earlier form of its list, in which defaults may be missing.
-func sameItem(items []any, item any) any {
-	for _, other := range items {
-		if asMap(item) == nil && scalarText(item) == scalarText(other) || reflect.DeepEqual(item, other) {
-			return other
-		}
-		for _, key := range []string{"mountPath", "name", "port", "key"} {
-			if text := scalarText(dig(item, key)); text != "" {
-				if text == scalarText(dig(other, key)) {
-					return other
-				}
-				break
-			}
-		}
-	}
-	return nil
 }
 
 // choice is what the evidence says of a field that either a person or the platform may have set.

@@ -20,6 +20,7 @@ type object struct {
 	fieldsOnce, recordOnce sync.Once
 	fields                 []fieldSet
 	record                 map[string]any
+	facts                  sync.Map
 }
 
 // fieldSet is one entry of managedFields.
@@ -64,7 +65,7 @@ func (o *object) lastApplied() map[string]any {
 func (o *object) managersOf(path []string) []string {
 	var names []string
 	for _, set := range o.managedFields() {
-		if owns(set.tree, o.content, path, false) && !slices.Contains(names, set.manager) {
+		if o.owns(set.tree, path, false) && !slices.Contains(names, set.manager) {
 			names = append(names, set.manager)
 		}
 	}
@@ -73,14 +74,15 @@ func (o *object) managersOf(path []string) []string {
 
 // owns walks a fieldsV1 tree beside the value that it describes. An atomic list is owned whole.
 // An atomic map looks like one that was sent empty, so the caller says how to take it.
-func owns(tree map[string]any, value any, path []string, atomicMaps bool) bool {
+func (o *object) owns(tree map[string]any, path []string, atomicMaps bool) bool {
+	var value any = o.content
 	for _, step := range path {
 		_, isList := value.([]any)
 		if len(tree) == 0 && (isList || atomicMaps) {
 			return true
 		}
 		if isList {
-			tree = itemTree(tree, dig(value, step))
+			tree = o.itemTree(tree, dig(value, step))
 		} else {
 			tree = asMap(tree["f:"+step])
 		}
@@ -90,28 +92,6 @@ func owns(tree map[string]any, value any, path []string, atomicMaps bool) bool {
 		value = dig(value, step)
 	}
 	return true
-}
-
-// itemTree finds the subtree of a keyed list's item, which is named like k:{"name":"a"}, or of a set's, named like v:"a".
-func itemTree(tree map[string]any, item any) map[string]any {
-	if text, isText := item.(string); isText {
-		return asMap(tree["v:"+strconv.Quote(text)])
-	}
-	for name, subtree := range tree {
-		var id map[string]json.RawMessage
-		if len(name) < 2 || name[:2] != "k:" || json.Unmarshal([]byte(name[2:]), &id) != nil {
-			continue
-		}
-		same := true
-		for field, want := range id {
-			got, err := json.Marshal(dig(item, field))
-			same = same && err == nil && string(got) == string(want)
-		}
-		if same {
-			return asMap(subtree)
-		}
-	}
-	return nil
 }
 
 // selects reports whether a label selector, or a Service's plain map, needs the label.

@@ -54,6 +54,8 @@ func (r *objectRule) problem() string {
 		return "a rule that drops objects needs a reason"
 	case !r.Shared && len(r.Injected)+len(r.Original) > 0:
 		return "injected and original need shared: true"
+	case slices.ContainsFunc(r.Injected, pointer.reachesIdentity):
+		return "a rule cannot act on an object's kind or name"
 	}
 	return ""
 }
@@ -68,15 +70,19 @@ func (r *fieldRule) problem() string {
 		return "unsure must be remove or keep"
 	case r.Needs != "" && r.Note == "":
 		return "needs goes with a note"
-	case slices.ContainsFunc(r.Paths, func(p pointer) bool {
-		return slices.ContainsFunc(identityPaths, func(id Path) bool { return id.HasPrefix(p.steps) })
-	}):
+	case slices.ContainsFunc(r.Paths, pointer.reachesIdentity):
 		return "a rule cannot act on an object's kind or name"
 	}
 	return ""
 }
 
 var identityPaths = []Path{{"apiVersion"}, {"kind"}, {metadataField, "name"}, {metadataField, "namespace"}}
+
+func (p pointer) reachesIdentity() bool {
+	return slices.ContainsFunc(identityPaths, func(id Path) bool {
+		return len(p.steps) <= len(id) && slices.EqualFunc(p.steps, id[:len(p.steps)], func(step, name string) bool { return step == name || step == "*" })
+	})
+}
 
 // DropsAll reports whether every object of a kind, such as Event.events.k8s.io, is a machine's, whatever it holds.
 func (c *Catalogue) DropsAll(kind string) bool {

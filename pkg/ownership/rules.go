@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 const (
@@ -70,7 +73,15 @@ func readRules(path string) (*rulesFile, error) {
 	return file, nil
 }
 
-func parseRules(data []byte) (*rulesFile, error) {
+func parseRules(raw []byte) (*rulesFile, error) {
+	data, err := yamltext.Decode(raw)
+	var roots []*yaml.Node
+	if err == nil {
+		roots, err = yamltext.Parse(data)
+	}
+	if err = cmp.Or(err, yamltext.CheckAliases(data), checkWidth(roots)); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	var file *rulesFile
@@ -96,12 +107,27 @@ func parseRules(data []byte) (*rulesFile, error) {
 	}
 }
 
+// checkWidth refuses a map that no rule could be, as the decoder compares each of its keys with each other.
+func checkWidth(nodes []*yaml.Node) error {
+	const mostKeys = 50
+	for _, node := range nodes {
+		if node.Kind == yaml.MappingNode && len(node.Content) > 2*mostKeys {
+			return fmt.Errorf("line %d: a map with more than %d keys; is this a rules file?", node.Line, mostKeys)
+		}
+		if err := checkWidth(node.Content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // inUsersTerms takes Go's type names out of a decoding error.
 func inUsersTerms(err error) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text = strings.Join(typeErr.Errors, "; ")
 	}
+	text = regexp.MustCompile(`mapping key (".*?") already defined at line \d+`).ReplaceAllString(text, "key $1 is given twice")
 	return errors.New(strings.NewReplacer(
 		"type ownership.", "", "[]*ownership.keyRule", "a list", "[]*ownership.managerRule", "a list",
 		"[]*ownership.objectRule", "a list", "[]*ownership.fieldRule", "a list", "[]ownership.glob", "a list", "[]ownership.pointer", "a list",

@@ -59,11 +59,12 @@ func TestBadRulesNameFileAndLine(t *testing.T) {
 	const head = "version: 1\nmetadata:\n"
 	for text, want := range map[string]string{
 		"":                                       "line 1: the file is empty",
+		strings.Repeat("a: 1\n", 51):             "line 1: a map with more than 50 keys",
 		"metadata: []":                           `line 1: the file needs "version: 1"`,
 		"future: x\nversion: 2":                  "line 2: version 2 needs a newer graft",
-		"version: 1\nversion: 1":                 `line 2: mapping key "version" already defined`,
+		"version: 1\nversion: 1":                 `line 2: key "version" is given twice`,
 		"version: 1\n---\nversion: 1":            "line 3: a second YAML document",
-		head + "\t- a":                           "line 3",
+		head + "- keys: [a]\n\n\towner: person":  "line 5: a tab in the indentation",
 		head + "-\n":                             "line 3: the rule needs keys",
 		head + "- {ownr: person}":                "line 3: field ownr not found",
 		head + "- {when: {kind: Pod}}":           "line 3: field kind not found",

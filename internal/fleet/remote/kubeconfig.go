@@ -12,6 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 // Policy says what a kubeconfig may do inside the operator's Pod, which can read all of the hub's Secrets.
@@ -36,11 +37,14 @@ var lineNumber = regexp.MustCompile(`line \d+`)
 
 // Parse returns a kubeconfig's current context. It opens no file and runs nothing.
 func Parse(kubeconfig []byte) (Current, error) {
+	if err := yamltext.CheckAliases(kubeconfig); err != nil {
+		return Current{}, &SyntaxError{"the kubeconfig: " + err.Error()}
+	}
 	file, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		// The parser's message may quote a credential.
-		if line := lineNumber.FindString(err.Error()); line != "" {
-			return Current{}, &SyntaxError{"the kubeconfig is not valid YAML at " + line}
+		if _, fault := yamltext.Parse(kubeconfig); fault != nil && lineNumber.MatchString(err.Error()) {
+			return Current{}, &SyntaxError{"the kubeconfig is not valid YAML at " + fault.Error()}
 		}
 		return Current{}, &SyntaxError{"the text is not a kubeconfig; check it with kubectl config view, and that it is base64-encoded only once"}
 	}

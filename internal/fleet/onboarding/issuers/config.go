@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 const (
@@ -48,6 +50,9 @@ func Parse(text string) ([]Issuer, error) {
 	var config struct {
 		Kind string
 		JWT  []yaml.Node
+	}
+	if err := yamltext.CheckAliases([]byte(text)); err != nil {
+		return nil, err
 	}
 	if err := yaml.Unmarshal([]byte(text), &config); err != nil {
 		return nil, err

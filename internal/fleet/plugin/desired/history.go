@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 // States of a revision, as Helm stores them.
@@ -185,6 +187,9 @@ func ParseManifest(manifest io.Reader) ([]*unstructured.Unstructured, error) {
 			return objects, nil
 		}
 		obj := &unstructured.Unstructured{}
+		if err == nil {
+			err = yamltext.CheckAliases(document)
+		}
 		if err == nil {
 			err = yaml.Unmarshal(document, &obj.Object)
 		}
