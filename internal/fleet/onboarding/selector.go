@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/celcost"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
 )
 
 // celCostLimit bounds one evaluation. An expression that walks a Shoot's workers costs a few hundred.
 const celCostLimit = 100_000
 
-var celEnv = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("object", cel.DynType)) })
+var celEnv = sync.OnceValues(func() (*cel.Env, error) { return celcost.NewEnv(cel.Variable("object", cel.DynType)) })
 
 // selector chooses Shoots by label, and then by expression.
 type selector struct {
@@ -61,7 +62,7 @@ func compileExpression(expression string) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expression)
+	ast, issues := celcost.Compile(env, expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, first.Message)
@@ -69,7 +70,7 @@ func compileExpression(expression string) (cel.Program, error) {
 	if result := ast.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("the result is of type %s, not bool", result)
 	}
-	return env.Program(ast, cel.CostLimit(celCostLimit))
+	return celcost.Program(env, ast, celCostLimit)
 }
 
 func (s *selector) choose(shoot *gardener.Shoot) selection {

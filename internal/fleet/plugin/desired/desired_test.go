@@ -163,7 +163,10 @@ func TestExpressions(t *testing.T) {
 		`${''}`:                     "is empty",
 		"${" + strings.Repeat(ten+".map(x, ", 8) + "x" + strings.Repeat(")", 8) + "}":                    "cost limit",
 		"${['" + strings.Repeat("a", 100) + "']" + strings.Repeat(".map(s, s.replace('a', s))", 4) + "}": "cost limit",
-		"${[[1]]" + strings.Repeat(".map(l, [l, l, l, l])", 20) + "}":                                    "longer than",
+		"${[[1]]" + strings.Repeat(".map(l, [l, l, l, l])", 20) + "}":                                    "cost limit",
+		strings.Repeat("${'"+strings.Repeat("a", 4000)+"'}", 70):                                         "longer than",
+		strings.Repeat("${1}", 1001): "more than 1000 placeholders",
+		"[&a " + strings.Repeat("a", 100_000) + strings.Repeat(",*a", 200) + "]": "aliases expand",
 	} {
 		result, err := evaluator{}.evaluate(expression, variables)
 		got := fmt.Sprint(err)
@@ -172,6 +175,26 @@ func TestExpressions(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%.60s gives %.200s, want %s", expression, got, want)
+		}
+	}
+}
+
+func FuzzExpression(f *testing.F) {
+	for _, seed := range []string{"a: ${global.a.map(x, [x + 1]).size()}", "${'a'.replace('a', 'b')}${[1].join()", "${{}}", "- ${global.a.exists(x, x > 0) ? b'a' : null}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, expression string) {
+		if result, err := (evaluator{}).evaluate(expression, map[string]any{"global": map[string]any{"a": []any{int64(1)}}}); err == nil && !json.Valid(result.Raw) {
+			t.Errorf("%q gives %s", expression, result.Raw)
+		}
+	})
+}
+
+func TestAReleasesNameNeverChangesItsSelector(t *testing.T) {
+	for name, want := range map[string]bool{"a.b-c": true, "a,owner!=x": false, "a b": false, "": false} {
+		plugin := &greenhouse.Plugin{}
+		if plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace = name, "n"; HasRelease(plugin) != want {
+			t.Errorf("%q is not judged %v", name, want)
 		}
 	}
 }

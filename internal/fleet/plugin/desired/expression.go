@@ -17,6 +17,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/graft-fleet/graft/internal/celcost"
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 const (
@@ -24,13 +27,14 @@ const (
 	// maxExpressionCost is per placeholder and cluster, in CEL's units of about one operation.
 	maxExpressionCost    = 10_000
 	maxPlaceholderLength = 4096
+	maxPlaceholders      = 1000
 	maxExpressionBytes   = 256 << 10
 )
 
 var (
 	placeholder = regexp.MustCompile(`\$\{([^}]+)\}`)
 	celEnv      = sync.OnceValues(func() (*cel.Env, error) {
-		return cel.NewEnv(cel.Variable("global", cel.DynType), ext.Strings(), cel.ParserExpressionSizeLimit(maxPlaceholderLength))
+		return celcost.NewEnv(cel.Variable("global", cel.DynType), ext.Strings(), cel.ParserExpressionSizeLimit(maxPlaceholderLength))
 	})
 	errTooLong = fmt.Errorf("the result is longer than %d KiB", maxExpressionBytes>>10)
 )
@@ -60,7 +64,11 @@ type evaluator map[string]func() (cel.Program, error)
 func (e evaluator) evaluate(expression string, variables map[string]any) (*apiextensionsv1.JSON, error) {
 	var text []byte
 	end := 0
-	for _, at := range placeholder.FindAllStringSubmatchIndex(expression, -1) {
+	places := placeholder.FindAllStringSubmatchIndex(expression, maxPlaceholders+1)
+	if len(places) > maxPlaceholders {
+		return nil, fmt.Errorf("it has more than %d placeholders", maxPlaceholders)
+	}
+	for _, at := range places {
 		source := expression[at[2]:at[3]]
 		result, err := e.run(source, variables)
 		if err != nil {
@@ -71,7 +79,11 @@ func (e evaluator) evaluate(expression string, variables map[string]any) (*apiex
 			return nil, errTooLong
 		}
 	}
-	raw, err := yaml.YAMLToJSON(append(text, expression[end:]...))
+	text = append(text, expression[end:]...)
+	if err := yamltext.CheckAliases(text); err != nil {
+		return nil, fmt.Errorf("the result: %w", err)
+	}
+	raw, err := yaml.YAMLToJSON(text)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the result is not YAML: %w", err)
@@ -111,11 +123,11 @@ func compile(source string) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, issues := env.Compile(source)
+	tree, issues := celcost.Compile(env, source)
 	if issues.Err() != nil {
 		return nil, errors.New(issues.Errors()[0].Message)
 	}
-	return env.Program(tree, cel.CostLimit(maxExpressionCost))
+	return celcost.Program(env, tree, maxExpressionCost)
 }
 
 // native converts a result with its integers exact. CEL shares equal parts, so a cheap result can be huge.
