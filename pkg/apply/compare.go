@@ -62,6 +62,11 @@ func (c *comparison) walk(path Path, want, live any, present bool, parent *field
 	shape := parent.WithPrefix(step)
 	ownedWhole := parent.Members.Has(step) && shape.Empty() && !slices.ContainsFunc(c.keyMaps, func(m Path) bool { return m.HasPrefix(path) })
 	switch want := want.(type) {
+	case nil:
+		// Where keys or items have owners of their own, null adds none, and takes none from others.
+		if !shape.Empty() {
+			return
+		}
 	case map[string]any:
 		if !ownedWhole && (present || step.FieldName != nil) {
 			c.walkMap(path, want, live, shape)
