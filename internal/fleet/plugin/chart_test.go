@@ -3,6 +3,7 @@ package plugin_test
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -269,5 +273,23 @@ func TestKeyDroppedFromStringDataLeavesTheSecret(t *testing.T) {
 	w.must(a.Get(t.Context(), client.ObjectKey{Namespace: w.org, Name: "users"}, &secret))
 	if len(secret.Data) != 1 || string(secret.Data["new"]) != "password" {
 		t.Errorf("have %q", secret.Data)
+	}
+}
+
+func TestValuesStayTextAndTheRevisionRecordsTheRealChart(t *testing.T) {
+	w := newWorld(t)
+	a := w.cluster("a")
+	const template, text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: text}, data: {v: {{ toJson .Values.v }}}}", "{{ fail 1 }},x=y\n---\n${a} \\ \x1b[2J"
+	w.define("templates/text.yaml", template)
+	quoted, err := json.Marshal(text)
+	w.must(err)
+	w.create(w.newPlugin("p", "a", value("v", string(quoted))))
+	w.start()
+	a.awaitData("text", "v", text)
+	w.awaitRevision("p", 1)
+	stored, err := driver.NewSecrets(a.server.Client.CoreV1().Secrets(w.org)).Get("sh.helm.release.v1.p.v1")
+	w.must(err)
+	if chart := stored.(*helmrelease.Release).Chart; !slices.ContainsFunc(chart.Templates, func(f *common.File) bool { return string(f.Data) == template }) {
+		t.Errorf("the revision has %+v", chart)
 	}
 }

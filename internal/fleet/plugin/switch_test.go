@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/kube"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,14 +69,14 @@ func (f fluxLabels) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
 const droppable = "\n{{ if not .Values.drop }}  droppable: here{{ end }}"
 
 // asFlux installs or upgrades with Helm's own client under Flux's field manager, and forces no conflict.
-func (m *managed) asFlux(plugin, release string, serverSide bool, values string) {
+func (m *managed) asFlux(plugin, release string, serverSide bool, values string, files ...string) {
 	w := m.w
 	w.Helper()
 	flags := genericclioptions.NewConfigFlags(false)
 	flags.KubeConfig, flags.Namespace, flags.CacheDir = &m.server.KubeconfigPath, &w.org, new(w.TempDir())
 	config := action.NewConfiguration()
 	w.must(config.Init(flags, w.org, "secret"))
-	packed, err := chartrepo.Package(chartrepo.Files(chartFiles("1.0.0", "templates/app.yaml", appTemplate+droppable)))
+	packed, err := chartrepo.Package(chartrepo.Files(chartFiles("1.0.0", append(files, "templates/app.yaml", appTemplate+droppable)...)))
 	w.must(err)
 	chart, err := loader.LoadArchive(bytes.NewReader(packed.Archive))
 	w.must(err)
@@ -179,6 +180,23 @@ func TestFluxUpgradesWhatGraftInstalled(t *testing.T) {
 	a.asFlux("p", "p", true, `"greeting": 2, "drop": true`)
 	if now := a.configMap("p"); now.UID != before.UID || now.Data["droppable"] != "" {
 		t.Errorf("have %+v", now)
+	}
+}
+
+func TestAKeyThatFluxSentAsStringDataGoesWithTheFirstUpgrade(t *testing.T) {
+	w := newOldWorld(t)
+	a := w.cluster("a")
+	secret := []string{"templates/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: users}, stringData: {kept: a, {{ if not .Values.drop }}old: b, edited: c{{ end }}}}"}
+	w.define(secret...)
+	a.asFlux("p", "p", true, `"greeting": 1`, secret...)
+	a.patch(&corev1.Secret{}, "users", `{"stringData": {"edited": "theirs", "added": "theirs"}}`)
+	w.create(w.newPlugin("p", "a", value("drop", "true")))
+	w.start()
+	w.awaitRevision("p", 2)
+	var now corev1.Secret
+	w.must(a.Get(t.Context(), client.ObjectKey{Namespace: w.org, Name: "users"}, &now))
+	if got := fmt.Sprintf("%s", now.Data); got != "map[added:theirs edited:theirs kept:a]" {
+		t.Errorf("have %s", got)
 	}
 }
 

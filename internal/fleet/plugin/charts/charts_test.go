@@ -1,6 +1,8 @@
 package charts
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,7 @@ import (
 	"testing"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/chartrepo"
 )
 
@@ -64,6 +67,25 @@ func TestVersionsAreResolvedAndFetchedOnce(t *testing.T) {
 	group.Wait()
 	if a, b := repository.Downloads("app", "1.0.0"), registry.Downloads("app", "1.0.0"); a != 1 || b != 1 {
 		t.Errorf("%d and %d downloads", a, b)
+	}
+}
+
+func TestARegistryOverTLSMustBeTrusted(t *testing.T) {
+	authority, err := sandbox.NewAuthority("registry")
+	must(t, err)
+	registry, err := chartrepo.StartRegistry(authority)
+	must(t, err)
+	defer func() { must(t, registry.Stop()) }()
+	must(t, registry.Push(t.Context(), chartrepo.Files(files("1.2.0"))))
+	ref := greenhouse.HelmChartReference{Name: "app", Repository: registry.URL, Version: "1.x"}
+	if _, err := NewStore(nil).Get(t.Context(), ref); !strings.Contains(fmt.Sprint(err), "certificate") {
+		t.Errorf("with the system's roots: %v", err)
+	}
+	transport := newTransport().(*http.Transport)
+	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(authority.PEM)
+	if chart, err := NewStore(transport).Get(t.Context(), ref); err != nil || chart.ID.Version != "1.2.0" {
+		t.Errorf("with its authority: %v", err)
 	}
 }
 

@@ -113,8 +113,10 @@ func (c kubeClient) write(original, target *resource.Info) error {
 		}
 		return target.Refresh(created, true)
 	}
-	if serverSide && c.owns(live) && slices.ContainsFunc(live.GetManagedFields(), isByHelmCLI) {
-		return c.adoptFromHelm(live, target)
+	if serverSide && c.owns(live) {
+		if adoptions := leftBehind(live); len(adoptions) > 0 {
+			return c.adopt(live, target, adoptions)
+		}
 	}
 	baseline := *target
 	if baseline.Object = target.Object.DeepCopyObject(); original != nil {
@@ -128,11 +130,33 @@ func (c kubeClient) write(original, target *resource.Info) error {
 
 func isByHelmCLI(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.ManagerHelm }
 
-// adoptFromHelm writes an object that the helm command wrote before, whose ownership would keep what the chart drops.
-func (c kubeClient) adoptFromHelm(live *unstructured.Unstructured, target *resource.Info) error {
+// leftBehind returns the fields of earlier revisions that would stay although the chart drops them: what the helm
+// command owns, and the keys that Flux sent as stringData, which have no owner in data until someone changes them.
+func leftBehind(live *unstructured.Unstructured) (adoptions []apply.Adoption) {
+	if slices.ContainsFunc(live.GetManagedFields(), isByHelmCLI) {
+		adoptions = append(adoptions, apply.Adoption{Managers: []string{ownership.ManagerHelm}})
+	}
+	if kindOf(live) != "Secret" {
+		return adoptions
+	}
+	var keys []apply.Path
+	inspection := ownership.Default().Inspect(live.Object)
+	for _, path := range (ownership.Path{"data", "*"}).Expand(live.Object) {
+		senders := inspection.Managers(ownership.Path{"stringData", path[1]})
+		if len(senders) == 1 && slices.Contains(releaseWriters, senders[0]) && inspection.Unowned(path) {
+			keys = append(keys, apply.Field(path...))
+		}
+	}
+	if len(keys) > 0 {
+		adoptions = append(adoptions, apply.Adoption{Fields: keys})
+	}
+	return adoptions
+}
+
+func (c kubeClient) adopt(live *unstructured.Unstructured, target *resource.Info, adoptions []apply.Adoption) error {
 	applier, err := c.applier()
 	if err == nil {
-		_, err = applier.Apply(c.ctx, live, apply.Intent{Object: objectOf(target), Force: true, Adopt: []apply.Adoption{{Managers: []string{ownership.ManagerHelm}}}})
+		_, err = applier.Apply(c.ctx, live, apply.Intent{Object: objectOf(target), Force: true, Adopt: adoptions})
 	}
 	if err == nil {
 		target.Object = live
