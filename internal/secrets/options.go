@@ -33,8 +33,8 @@ type Options struct {
 
 // ReadEnvironment sets what the 1Password operator takes from its environment. It returns notes for the log.
 func (o *Options) ReadEnvironment(getenv func(string) string) (notes []string, err error) {
-	// A token that was saved by an editor, or by echo, ends in a newline.
-	get := func(name string) string { return strings.TrimSpace(getenv(name)) }
+	// A token that was saved by an editor, or by echo, ends in a newline, and may start with a byte order mark.
+	get := func(name string) string { return strings.TrimSpace(strings.TrimPrefix(getenv(name), "\ufeff")) }
 
 	o.Interval = defaultInterval
 	if text := get("POLLING_INTERVAL"); text != "" {

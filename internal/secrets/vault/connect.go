@@ -127,7 +127,10 @@ func (c *connect) File(ctx context.Context, vaultID, itemID string, file File) (
 var errMalformed = errors.New("the answer is not in 1Password's format")
 
 func (c *connect) getJSON(ctx context.Context, into any, path ...string) error {
-	body, err := c.get(ctx, maxAnswerBytes, path...)
+	body, err := c.get(ctx, maxAnswerBytes+1, path...)
+	if len(body) > maxAnswerBytes {
+		return fmt.Errorf("the Connect server's answer is larger than the limit of %d MiB", maxAnswerBytes>>20)
+	}
 	if err == nil && json.Unmarshal(body, into) != nil {
 		return errMalformed
 	}

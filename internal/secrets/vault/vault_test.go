@@ -191,6 +191,21 @@ func TestAFileThatArrivesEmptyDespiteItsSizeIsRetried(t *testing.T) {
 	}
 }
 
+func TestATitleIsNeverSentToConnect(t *testing.T) {
+	const title = `a" or title eq "b&filter=c?../%00`
+	var asked []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked = append(asked, r.RequestURI)
+		fmt.Fprintf(w, `[{"id":"other","name":"b","title":"b"}, {"id":"x/?y","name":%q,"title":%[1]q}]`, title)
+	}))
+	defer server.Close()
+	backend, _ := NewConnect(server.URL, "token")
+	found, err := NewStore(backend, 1).Find(t.Context(), Query{Path: Path{title, title}})
+	if diff := cmp.Diff([]string{"/v1/vaults", "/v1/vaults/x%2F%3Fy/items"}, asked); diff != "" || err != nil || found.ID != "x/?y" {
+		t.Errorf("%+v, %v, %s", found, err, diff)
+	}
+}
+
 func TestTwoEditsInOneSecondAreToldApart(t *testing.T) {
 	updated := time.Unix(100, 0)
 	listedAfter := func(wait time.Duration) string { return revisionAt(updated, updated.Add(wait)) }
