@@ -1,6 +1,8 @@
 package console
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 )
@@ -46,12 +50,29 @@ func (c *Choice) Set(value string) error {
 	return nil
 }
 
-// WriteJSON writes one indented JSON document.
+// WriteJSON writes one indented JSON document. It escapes all that a terminal would act on, where JSON asks only for some.
 func WriteJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	for text := encoded.Bytes(); ; {
+		at := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) })
+		if at < 0 {
+			_, _ = out.Write(text) // Flush has the error.
+			return out.Flush()
+		}
+		_, _ = out.Write(text[:at])
+		r, size := utf8.DecodeRune(text[at:])
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
+		}
+		text = text[at+size:]
+	}
 }
 
 // WriteTable writes rows in aligned columns, as kubectl does.

@@ -37,7 +37,7 @@ func NewCommand() *cobra.Command {
 
 // connect returns a client of the hub, and the namespace to look at, which is empty for all.
 func (s *scope) connect() (hub client.WithWatch, namespace string, err error) {
-	config, err := s.flags.ToRESTConfig()
+	config, err := console.RESTConfig(s.flags)
 	if err != nil {
 		return nil, "", err
 	}

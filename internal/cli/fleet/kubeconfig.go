@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -62,8 +63,9 @@ Clusters that share a name across organizations are named NAMESPACE/CLUSTER.`,
 		}
 		text, err := clientcmd.Write(*merged)
 		if err == nil && format.Value == "json" {
-			text, err = yaml.YAMLToJSON(text)
-			text = append(text, '\n')
+			if text, err = yaml.YAMLToJSON(text); err == nil {
+				return console.WriteJSON(cmd.OutOrStdout(), json.RawMessage(text))
+			}
 		}
 		if err == nil {
 			_, err = cmd.OutOrStdout().Write(text)

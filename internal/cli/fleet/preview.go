@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ import (
 
 func newPreviewCommand(s *scope) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "preview [FILE|-]...",
+		Use:   "preview [FILE|DIR|-]...",
 		Short: "Show what a manifest would onboard, relabel, install or uninstall",
 		Long: `Show what the operator would do once some manifests are applied. Nothing is written.
 
@@ -71,31 +70,12 @@ Without FILE, it shows what the operator would do to the hub as it is: the switc
 	return cmd
 }
 
-func readManifests(files []string, stdin io.Reader) ([]manifest.Object, error) {
-	var objects []manifest.Object
-	for _, name := range files {
-		found, err := readManifest(name, stdin)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
+func readManifests(paths []string, stdin io.Reader) ([]manifest.Object, error) {
+	objects, err := manifest.ReadPaths(stdin, paths...)
+	if err == nil && len(paths) > 0 && len(objects) == 0 {
+		err = fmt.Errorf("there is no object in %s", strings.Join(paths, ", "))
 	}
-	if len(files) > 0 && len(objects) == 0 {
-		return nil, fmt.Errorf("there is no object in %s", strings.Join(files, ", "))
-	}
-	return objects, nil
-}
-
-func readManifest(name string, stdin io.Reader) ([]manifest.Object, error) {
-	if name == "-" {
-		return manifest.Read("stdin", stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return manifest.Read(name, file)
+	return objects, err
 }
 
 // previewText collects the lines of a preview, and counts what they announce.

@@ -57,7 +57,7 @@ func (v statusView) watch(ctx context.Context, s *scope, w io.Writer, objects *o
 }
 
 func (v statusView) follow(ctx context.Context, s *scope, lists []client.ObjectList) (client.Reader, <-chan struct{}, error) {
-	config, err := s.flags.ToRESTConfig()
+	config, err := console.RESTConfig(s.flags)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -40,7 +40,7 @@ func addRules(cmd *cobra.Command) func() (*ownership.Catalogue, error) {
 }
 
 func connect(ctx context.Context, flags *genericclioptions.ConfigFlags, concurrency int) (*cluster.Cluster, error) {
-	config, err := flags.ToRESTConfig()
+	config, err := console.RESTConfig(flags)
 	if err != nil {
 		return nil, err
 	}

@@ -88,7 +88,7 @@ func (e *exportFlags) connect(cmd *cobra.Command) (*cluster.Cluster, error) {
 	if err := checkQuery(e.query.Selector, namespace); err != nil {
 		return nil, err
 	}
-	config, err := e.connection.ToRESTConfig()
+	config, err := console.RESTConfig(e.connection)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
@@ -195,4 +196,31 @@ func TestABrokenFileLeavesTheEarlierOutputWhole(t *testing.T) {
 	if diff := cmp.Diff(before, parse(read("output/output.yaml"))); diff != "" || len(must(os.ReadDir("."))) != 3 {
 		t.Errorf("the output changed, or a folder was left: %s", diff)
 	}
+}
+
+func TestWindowsLineEndingsAreNoEditAndAnEmptyKustomizationIsNoStage(t *testing.T) {
+	inExport(t, object("v1 ConfigMap c", inShop+"data: {a: old}"))
+	transform(t).want(0)
+	for _, path := range must(filepath.Glob("transform/*/*/*.yaml")) {
+		write(t, path, strings.ReplaceAll(read(path), "\n", "\r\n"))
+	}
+	write(t, "export/resources/shop/all.yaml", object("v1 ConfigMap c", inShop+"data: {a: new}"))
+	transform(t).want(0, "!edits")
+	contains(t, rendered(t).stream(), "a: new")
+	write(t, "transform/10_KubernetesPlugin/kustomization.yaml", "")
+	graft(t, "apply", "--overwrite").want(1, "lists no object")
+}
+
+func TestFilesThatKustomizeBuildsAreReadLikeAnyOther(t *testing.T) {
+	inExport(t, object("v1 ConfigMap c", inShop+"data: {a: b}"))
+	transform(t).want(0)
+	const stage, extra = "transform/10_KubernetesPlugin/", "apiVersion: v1\r\nkind: ConfigMap\r\nmetadata:\r\n  name: größe\r\n"
+	write(t, stage+"kustomization.yaml", "---\n# Empty.\n---\nnamePrefix: x-\nresources: [my extra.yaml]")
+	write(t, stage+"my extra.yaml", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(extra)))
+	graft(t, "apply").want(0)
+	contains(t, read("output/output.yaml"), "name: x-größe")
+	write(t, stage+"my extra.yaml", extra+"  name: again")
+	graft(t, "apply", "--overwrite").want(1, `my extra.yaml:5: key "name" is given twice`)
+	write(t, stage+"my extra.yaml", strings.Replace(extra, "größe", "a,b", 1))
+	graft(t, "apply", "--overwrite").want(1, "kustomize: ")
 }

@@ -81,7 +81,8 @@ func TypesOf(lists []*metav1.APIResourceList) Types {
 // Of returns the type of an object.
 func (ts Types) Of(obj map[string]any) (Type, bool) {
 	apiVersion, _ := obj["apiVersion"].(string)
-	return ts.find(func(t Type) bool { return t.Kind == obj["kind"] && t.GroupVersion() == apiVersion })
+	kind, _ := obj["kind"].(string)
+	return ts.find(func(t Type) bool { return t.Kind == kind && t.GroupVersion() == apiVersion })
 }
 
 // Named returns the preferred type of a kind such as Deployment.apps.
@@ -105,18 +106,25 @@ func (ts Types) find(match func(Type) bool) (Type, bool) {
 	return Type{}, false
 }
 
-// With returns the types and those that obj defines, if it is a CRD.
-func (ts Types) With(obj map[string]any) Types {
-	if obj["kind"] != "CustomResourceDefinition" {
-		return ts
+// With returns the types, and those that the CRDs among some objects define.
+func (ts Types) With(objects ...map[string]any) Types {
+	known := make(map[[3]string]bool, len(ts))
+	for _, t := range ts {
+		known[[3]string{t.Group, t.Version, t.Kind}] = true
 	}
-	for _, version := range Items(obj, "spec", "versions") {
-		t := Type{APIResource: metav1.APIResource{
-			Name: Text(obj, "spec", "names", "plural"), Kind: Text(obj, "spec", "names", "kind"), Group: Text(obj, "spec", "group"),
-			Version: Text(version, "name"), Namespaced: Text(obj, "spec", "scope") == "Namespaced",
-		}}
-		if _, known := ts.Of(map[string]any{"apiVersion": t.GroupVersion(), "kind": t.Kind}); !known && (ownership.Path{"served"}).In(version) != false {
-			ts = append(slices.Clip(ts), t)
+	ts = slices.Clip(ts)
+	for _, obj := range objects {
+		if obj["kind"] != "CustomResourceDefinition" {
+			continue
+		}
+		for _, version := range Items(obj, "spec", "versions") {
+			t := Type{APIResource: metav1.APIResource{
+				Name: Text(obj, "spec", "names", "plural"), Kind: Text(obj, "spec", "names", "kind"), Group: Text(obj, "spec", "group"),
+				Version: Text(version, "name"), Namespaced: Text(obj, "spec", "scope") == "Namespaced",
+			}}
+			if key := [3]string{t.Group, t.Version, t.Kind}; !known[key] && (ownership.Path{"served"}).In(version) != false {
+				ts, known[key] = append(ts, t), true
+			}
 		}
 	}
 	return ts

@@ -85,8 +85,10 @@ func deliver(ctx context.Context, target *cluster.Cluster, options Options, item
 		if it.Object != nil {
 			wave := waveOf(it)
 			d.items[it.id], waves[wave] = it, append(waves[wave], it)
-			d.types = d.types.With(it.Object)
 		}
+	}
+	for _, it := range waves[waveDefinitions] {
+		d.types = d.types.With(it.Object)
 	}
 	if err := d.connect(); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,8 +33,9 @@ func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, 
 	merged, _ := overlay(runtime.DeepCopyJSON(object.Object), runtime.DeepCopyJSON(it.Object)).(map[string]any)
 	if live.Object == nil && it.id.Kind == cluster.RoleBindingKind {
 		// The platform never repairs its bindings, so a default subject that the source lacks was removed on purpose.
+		wanted := referencesIn(cluster.Items(it.Object, "subjects"), it.id.Namespace)
 		merged["subjects"] = slices.DeleteFunc(cluster.Items(merged, "subjects"), func(subject any) bool {
-			return cluster.Text(subject, "kind") != "User" && !hasEntry(cluster.Items(it.Object, "subjects"), subject, it.id.Namespace)
+			return cluster.Text(subject, "kind") != "User" && !wanted.has[wanted.key(subject)]
 		})
 	}
 	adds := !sameJSON(merged, object.Object)
@@ -64,22 +66,30 @@ func overlay(base, additions any) any {
 			fields[name] = overlay(fields[name], more[name])
 			continue
 		}
+		present := referencesIn(cluster.Items(fields, name), namespace)
 		for _, entry := range cluster.Items(more, name) {
-			if have := cluster.Items(fields, name); !hasEntry(have, entry, namespace) {
-				fields[name] = append(have, entry)
+			if key := present.key(entry); !present.has[key] {
+				fields[name], present.has[key] = append(cluster.Items(fields, name), entry), true
 			}
 		}
 	}
 	return fields
 }
 
-func hasEntry(entries []any, entry any, namespace string) bool {
-	key := func(entry any) [4]string {
-		scope := cluster.Text(entry, "namespace")
-		if scope == "" {
-			scope = namespace
-		}
-		return [4]string{cluster.Text(entry), cluster.Text(entry, "kind"), scope, cluster.Text(entry, "name")}
+// references is a set of references, each of which may leave out the namespace.
+type references struct {
+	namespace string
+	has       map[[4]string]bool
+}
+
+func referencesIn(list []any, namespace string) references {
+	set := references{namespace, make(map[[4]string]bool, len(list))}
+	for _, entry := range list {
+		set.has[set.key(entry)] = true
 	}
-	return slices.ContainsFunc(entries, func(other any) bool { return key(other) == key(entry) })
+	return set
+}
+
+func (r references) key(entry any) [4]string {
+	return [4]string{cluster.Text(entry), cluster.Text(entry, "kind"), cmp.Or(cluster.Text(entry, "namespace"), r.namespace), cluster.Text(entry, "name")}
 }

@@ -55,9 +55,13 @@ func NewBuilder(args string) (Builder, error) {
 
 // build returns a stage's objects. One that only lists files and patches single objects, as every generated
 // one does, takes linear time here. kustomize matches each patch against each object.
-func (b Builder) build(dir string, files tree) ([]object, error) {
+func (b Builder) build(dir string, files tree) (_ []object, err error) {
 	if objects, plain, err := buildPlain(dir, files); plain || err != nil {
 		return objects, err
+	}
+	manifests, err := checkManifests(dir, files)
+	if err != nil {
+		return nil, err
 	}
 	options := krusty.MakeDefaultOptions()
 	// As in crane: the stage is the user's own, and may use any file or kustomize plugin.
@@ -68,7 +72,13 @@ func (b Builder) build(dir string, files tree) ([]object, error) {
 			return nil, err
 		}
 	}
-	result, err := krusty.MakeKustomizer(options).Run(omitNothing{filesys.MakeFsOnDisk(), resolve(dir)}, dir)
+	// It panics on some objects, such as one with a comma in its name.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize: %v", cause)
+		}
+	}()
+	result, err := krusty.MakeKustomizer(options).Run(stageFiles{filesys.MakeFsOnDisk(), resolve(dir), manifests}, dir)
 	if err != nil {
 		return nil, fmt.Errorf("kustomize: %w", err)
 	}
@@ -77,22 +87,6 @@ func (b Builder) build(dir string, files tree) ([]object, error) {
 		return nil, fmt.Errorf("kustomize: %w", err)
 	}
 	return tree{"build.yaml": {data: bytes.ReplaceAll(stream, []byte(disguise), []byte(ownership.LocalConfigAnnotation))}}.objects(dir)
-}
-
-const disguise = "graft.dev/disguised-local-config"
-
-// omitNothing hides from kustomize the annotation with which it would leave out a migrated object.
-type omitNothing struct {
-	filesys.FileSystem
-	stage string
-}
-
-func (o omitNothing) ReadFile(path string) ([]byte, error) {
-	data, err := o.FileSystem.ReadFile(path)
-	if folder := filepath.Dir(path); folder == filepath.Join(o.stage, "input") || folder == filepath.Join(o.stage, "new") {
-		data = bytes.ReplaceAll(data, []byte(ownership.LocalConfigAnnotation), []byte(disguise))
-	}
-	return data, err
 }
 
 func (t tree) value(dir, name string) (any, error) {
@@ -175,6 +169,13 @@ func patchesOf(dir string, files tree, entries []any, objects []object) (map[ref
 	return patches, err == nil, err
 }
 
+const maxCopyBytes = 16 << 20
+
+var errTooManyCopies = fmt.Errorf("the patch copies more than the limit of %d MiB", maxCopyBytes>>20)
+
+// A copy can double an object at each step.
+func init() { jsonpatch.AccumulatedCopySizeLimit = maxCopyBytes }
+
 // applyPatch returns the patched object, and the operations without those that remove what is not there.
 func applyPatch(content map[string]any, operations []plugin.Operation) (patched map[string]any, applied []plugin.Operation, err error) {
 	if len(operations) == 0 {
@@ -184,7 +185,13 @@ func applyPatch(content map[string]any, operations []plugin.Operation) (patched 
 	if err != nil {
 		return nil, nil, err
 	}
-	run := func(operations ...plugin.Operation) error {
+	run := func(operations ...plugin.Operation) (err error) {
+		// The library does not expect null in some places.
+		defer func() {
+			if recover() != nil {
+				err = errors.New("the operation does not fit the object")
+			}
+		}()
 		raw, err := json.Marshal(operations)
 		if err != nil {
 			return err
@@ -199,10 +206,15 @@ func applyPatch(content map[string]any, operations []plugin.Operation) (patched 
 		}
 		return err
 	}
-	if run(operations...) != nil {
+	err = run(operations...)
+	if _, tooLarge := errors.AsType[*jsonpatch.AccumulatedCopySizeError](err); tooLarge {
+		return nil, nil, errTooManyCopies
+	} else if err != nil {
 		for _, operation := range operations {
 			if err := run(operation); err != nil && operation.Op != "remove" {
 				return nil, nil, fmt.Errorf("cannot %s %s: %w", operation.Op, operation.Path, err)
+			} else if len(document) > maxPluginBytes {
+				return nil, nil, errTooManyCopies
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/graft-fleet/graft/internal/manifest"
 	"github.com/graft-fleet/graft/internal/parallel"
@@ -28,7 +30,11 @@ type file struct {
 	mode fs.FileMode
 }
 
+// digest passes over line endings, which a checkout on Windows changes without anyone's edit.
 func (f file) digest() string {
+	if crlf := []byte("\r\n"); bytes.Contains(f.data, crlf) {
+		f.data = bytes.ReplaceAll(f.data, crlf, []byte("\n"))
+	}
 	sum := sha256.Sum256(f.data)
 	return hex.EncodeToString(sum[:16])
 }
@@ -76,14 +82,37 @@ func readFile(name string, kind fs.FileMode) (file, error) {
 		target, err := os.Readlink(name)
 		return file{[]byte(target), fs.ModeSymlink}, err
 	}
-	info, err := os.Stat(name)
+	opened, err := os.OpenFile(name, os.O_RDONLY|noWaiting, 0)
+	if err != nil {
+		return file{}, err
+	}
+	defer opened.Close()
+	info, err := opened.Stat()
 	if err != nil {
 		return file{}, err
 	} else if !info.Mode().IsRegular() || info.Size() > manifest.MaxFileBytes {
 		return file{}, fmt.Errorf("%s: not a plain file of at most %d MiB", name, manifest.MaxFileBytes>>20)
 	}
-	data, err := os.ReadFile(name)
-	return file{data, info.Mode() & 0o100}, err
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(opened, data); err != nil {
+		return file{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return file{data, info.Mode() & 0o100}, nil
+}
+
+// noWaiting means nothing to a plain file. With it, Go saves four system calls for each, and a pipe cannot hang a read.
+const noWaiting = syscall.O_NONBLOCK
+
+func (f file) write(name string) error {
+	if f.mode == fs.ModeSymlink {
+		return os.Symlink(string(f.data), name)
+	}
+	opened, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|noWaiting, 0o600|f.mode)
+	if err != nil {
+		return err
+	}
+	_, err = opened.Write(f.data)
+	return errors.Join(err, opened.Close())
 }
 
 // read parses one of the tree's files. dir is where the tree is.
@@ -153,12 +182,7 @@ func (t tree) write(dir string, emptyFolders ...string) error {
 		byFolder[path.Dir(name)] = append(byFolder[path.Dir(name)], name)
 	}
 	return parallel.Each(slices.Collect(maps.Values(byFolder)), 0, func(names []string) error {
-		return parallel.Each(names, 1, func(name string) error {
-			if t[name].mode == fs.ModeSymlink {
-				return os.Symlink(string(t[name].data), filepath.Join(dir, name))
-			}
-			return os.WriteFile(filepath.Join(dir, name), t[name].data, 0o600|t[name].mode)
-		})
+		return parallel.Each(names, 1, func(name string) error { return t[name].write(filepath.Join(dir, name)) })
 	})
 }
 

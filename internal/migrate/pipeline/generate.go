@@ -3,11 +3,13 @@ package pipeline
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/graft-fleet/graft/internal/manifest"
 	"github.com/graft-fleet/graft/internal/migrate/plugin"
@@ -172,9 +174,13 @@ func stepsOfReply(o object, reply plugin.Reply) (steps []step, err error) {
 
 // layOut returns a stage's files.
 func layOut(steps []step) (tree, *kustomization, error) {
+	// Most objects of a kind get the same patch.
+	var patches sync.Map
 	texts, err := parallel.Map(steps, 0, func(s step) (texts [2][]byte, err error) {
 		if texts[0], err = s.in.yaml(); err == nil && len(s.patch) > 0 {
-			texts[1], err = manifest.YAML(s.patch)
+			key, _ := json.Marshal(s.patch) // YAML reports a fault in it.
+			text, _ := patches.LoadOrStore(string(key), sync.OnceValues(func() ([]byte, error) { return manifest.YAML(s.patch) }))
+			texts[1], err = text.(func() ([]byte, error))()
 		}
 		return texts, err
 	})
@@ -228,7 +234,7 @@ func (t *Transform) keepEdits(s *stage, files tree, plan *kustomization, fresh *
 		case name == kustomizationFile && present:
 			merged, err := plan.mergeInto(f.data, s.record)
 			if err != nil {
-				return false, fmt.Errorf("%s: %w", name, err)
+				return false, err
 			}
 			files[name] = file{data: merged}
 		case name == kustomizationFile:

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"regexp"
@@ -87,11 +88,15 @@ func (k *kustomization) encode() ([]byte, error) {
 
 // mergeInto brings the generated entries of a person's kustomization up to date, and leaves the rest.
 func (k *kustomization) mergeInto(text []byte, before *record) ([]byte, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
+	// The reader of manifests has the better words for a fault.
+	if _, err := manifest.ReadValue(kustomizationFile, bytes.NewReader(text)); err != nil {
 		return nil, err
-	} else if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
-		return nil, errors.New("it is no kustomization")
+	}
+	var document yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode; {
+		if document = (yaml.Node{}); decoder.Decode(&document) != nil {
+			return nil, errors.New(kustomizationFile + " is no kustomization")
+		}
 	}
 	resources, patches := map[string]any{}, map[string]any{}
 	for _, name := range k.resources {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -49,7 +50,7 @@ func (o object) yaml() ([]byte, error) {
 
 func replaceReserved(name string, with rune, more string) string {
 	return strings.Map(func(r rune) rune {
-		if r < ' ' || strings.ContainsRune(`<>:"/\|?*`+more, r) {
+		if !unicode.IsGraphic(r) || strings.ContainsRune(`<>:"/\|?*`+more, r) {
 			return with
 		}
 		return r

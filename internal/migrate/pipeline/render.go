@@ -42,6 +42,8 @@ func (r *Render) Run() (int, error) {
 	objects, err := r.objectsOf(last)
 	if err != nil {
 		return 0, fmt.Errorf("stage %s: %w", last.folder, err)
+	} else if len(objects) == 0 {
+		return 0, fmt.Errorf("stage %s has no output, as its %s lists no object", last.folder, kustomizationFile)
 	}
 	objects = slices.DeleteFunc(objects, func(o object) bool { return r.SkipClusterScoped && o.ref.namespace == "" })
 	sortLikeKustomize(objects)

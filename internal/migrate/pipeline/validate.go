@@ -76,10 +76,9 @@ func ReadInput(dir, reportDir string, overwrite bool) ([]map[string]any, error) 
 
 // Validate checks that each kind is served, by the target or by a CRD among the objects.
 func Validate(objects []map[string]any, served cluster.Types) *Validation {
-	v, types, seen := &Validation{}, served, map[ref]bool{}
+	v, types, seen := &Validation{}, served.With(objects...), map[ref]bool{}
 	var refs []ref
 	for _, content := range objects {
-		types = types.With(content)
 		r := newObject(content, nil).ref
 		if r.name = ""; !seen[r] {
 			seen[r], refs = true, append(refs, r)
