@@ -2,7 +2,9 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"time"
 
@@ -36,6 +38,9 @@ type freshClient struct {
 	written *cache.Expiring
 }
 
+// lostAnswer stands in for the answer to a write that may have been stored.
+type lostAnswer struct{ cause error }
+
 type writeKey struct {
 	goType reflect.Type
 	kind   schema.GroupVersionKind
@@ -51,6 +56,9 @@ func (c *freshClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 	id := c.keyOf(key, obj)
 	// Looked up first, since a concurrent Get drops it once the cache has caught up.
 	found, recent := c.written.Get(id)
+	if _, lost := found.(*lostAnswer); lost {
+		return c.reread(ctx, id, found, obj)
+	}
 	var err error
 	if s := c.sparse[id.goType]; s != nil {
 		err = s.Get(ctx, key, obj)
@@ -75,6 +83,16 @@ func (c *freshClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 		reflect.ValueOf(obj).Elem().SetZero()
 		obj.GetObjectKind().SetGroupVersionKind(id.kind)
 		return c.direct.Get(ctx, key, obj)
+	}
+	return err
+}
+
+// reread finds out what came of a write without an answer. A status that was decided from the older object
+// could leave that write in place, and no controller wakes for a change of its own status.
+func (c *freshClient) reread(ctx context.Context, id writeKey, lost any, obj client.Object) error {
+	err := c.direct.Get(ctx, id.ObjectKey, obj)
+	if latest, _ := c.written.Get(id); latest == lost && err == nil {
+		c.written.Set(id, obj.DeepCopyObject(), writeMemory)
 	}
 	return err
 }
@@ -110,8 +128,13 @@ func (w statusWriter) Patch(ctx context.Context, obj client.Object, patch client
 }
 
 func (c *freshClient) remember(obj client.Object, dryRun bool, err error) error {
-	if err == nil && !dryRun {
-		c.written.Set(c.keyOf(client.ObjectKeyFromObject(obj), obj), obj.DeepCopyObject(), writeMemory)
+	id := c.keyOf(client.ObjectKeyFromObject(obj), obj)
+	switch refusal, answered := errors.AsType[*apierrors.StatusError](err); {
+	case dryRun:
+	case err == nil:
+		c.written.Set(id, obj.DeepCopyObject(), writeMemory)
+	case !answered || refusal.Status().Code >= http.StatusInternalServerError:
+		c.written.Set(id, &lostAnswer{err}, writeMemory)
 	}
 	return err
 }

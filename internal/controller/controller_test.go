@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -62,6 +63,36 @@ func TestAReadSeesTheWriteBeforeIt(t *testing.T) {
 			must(t, err)
 		}
 	}
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAReadSeesAWriteWhoseReplyWasLost(t *testing.T) {
+	t.Parallel()
+	cp := sandboxtest.Shared(t)
+	namespace, config := sandboxtest.Namespace(t, cp), rest.CopyConfig(cp.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(r)
+			if err == nil && r.Method == http.MethodPost {
+				return nil, errors.Join(errors.New("lost"), response.Body.Close())
+			}
+			return response, err
+		})
+	})
+	// Its caches never start, so only the server can answer.
+	options := controller.Options{}
+	options.Manager.Metrics.BindAddress = "0"
+	rt, err := controller.NewRuntime(config, options)
+	must(t, err)
+	account := &corev1.ServiceAccount{}
+	account.Namespace, account.Name = namespace, "a"
+	if rt.Client.Create(t.Context(), account) == nil {
+		t.Fatal("the reply arrived")
+	}
+	must(t, rt.Client.Get(t.Context(), client.ObjectKeyFromObject(account), account))
 }
 
 func TestAReadSeesTheRemovalOfTheLastFinalizer(t *testing.T) {

@@ -154,7 +154,7 @@ func (p *pass) writeStatus(ctx context.Context, s *source) (complete bool, err e
 	err = p.applier.EditStatus(ctx, s.item, func() { status.DeepCopyInto(&s.item.Status) })
 	// The answer may bring someone's edit, which this pass has not acted on.
 	seen.ResourceVersion, seen.ManagedFields = s.item.ResourceVersion, s.item.ManagedFields
-	return equality.Semantic.DeepEqual(*seen, s.item.ObjectMeta), err
+	return equality.Semantic.DeepEqual(*seen, s.item.ObjectMeta) && s.item.Status.Ready().Status == ready.Status, err
 }
 
 // crdProbe tells graft's CRD from the predecessor's, which prunes all that graft adds to a status.
