@@ -71,18 +71,23 @@ func (r *registrar) register(ctx context.Context, cluster *greenhouse.Cluster, s
 			return err
 		}
 	}
+	held := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace, Name: secret.Name, Finalizers: []string{greenhouse.FinalizerCleanup}}}
+	// A Cluster without a Secret is never deleted, as it may be half of a restore. So the Secret is held first.
+	if isNew && !slices.Contains(secret.Finalizers, greenhouse.FinalizerCleanup) {
+		if _, err := r.applier.Apply(ctx, secret, apply.Intent{Object: held, IfUnchanged: true}); err != nil {
+			return err
+		}
+	}
 	if err := r.applyCluster(ctx, cluster, secret); err != nil {
 		return err
 	}
+	held.OwnerReferences = referenceTo(cluster)
 	_, err := r.applier.Apply(ctx, secret, apply.Intent{
-		Object: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-			Namespace: secret.Namespace, Name: secret.Name,
-			Finalizers: []string{greenhouse.FinalizerCleanup}, OwnerReferences: referenceTo(cluster),
-		}},
-		Adopt: []apply.Adoption{{Managers: []string{ownership.ManagerGreenhouse}, Fields: []apply.Path{apply.Field("metadata", "ownerReferences")}}},
+		Object: held,
+		Adopt:  []apply.Adoption{{Managers: []string{ownership.ManagerGreenhouse}, Fields: []apply.Path{apply.Field("metadata", "ownerReferences")}}},
 	})
 	if err != nil && isNew && apierrors.IsNotFound(r.Direct.Get(ctx, client.ObjectKeyFromObject(secret), &corev1.Secret{})) {
-		// The Secret was deleted before it had its finalizer.
+		// A deletion that the server had already begun passes over a new finalizer.
 		_, err = r.applier.Delete(ctx, cluster)
 	}
 	return err
