@@ -3,6 +3,7 @@ package manifests
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -60,7 +61,12 @@ func encode(argument any) (any, error) {
 		if fields["apiVersion"] == nil || fields["kind"] == nil || fields["metadata"] == nil {
 			return nil, errors.New("a manifest must be an object with apiVersion, kind and metadata")
 		}
-		document, err := yaml.Marshal(fields)
+		// The predecessor's library keeps the text the same after a switch, but would write this key as a merge.
+		marshal := yaml.Marshal
+		if hasKey(fields, "<<") {
+			marshal = manifest.YAML
+		}
+		document, err := marshal(fields)
 		if err != nil {
 			return nil, err
 		}
@@ -70,4 +76,13 @@ func encode(argument any) (any, error) {
 		text.Write(document)
 	}
 	return text.String(), nil
+}
+
+func hasKey(v any, key string) bool {
+	for name, field := range schema.As[schema.Values](v) {
+		if name == key || hasKey(field, key) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(schema.As[[]any](v), func(item any) bool { return hasKey(item, key) })
 }

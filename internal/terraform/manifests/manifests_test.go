@@ -34,7 +34,7 @@ func TestDecodingNamesTheFaultOfABadManifest(t *testing.T) {
 }
 
 func FuzzADecodedManifestEncodesToItself(f *testing.F) {
-	for _, seed := range []string{"", "data: {a: 'yes', b: '0644', c: \"a\\nb\", d: 8e7}", "spec: [9007199254740993, 0.1, null, é]\r\n", "a: &x {b: 1}\nc: {<<: *x}", "---\n" + document} {
+	for _, seed := range []string{"", "data: {a: 'yes', b: '0644', c: \"a\\nb\", d: 8e7}", "spec: [9007199254740993, 0.1, null, é]\r\n", "a: &x {b: 1}\nc: {<<: *x}", "a: [{'<<': {b: 1}}]", "---\n" + document} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
