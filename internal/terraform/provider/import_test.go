@@ -57,7 +57,7 @@ func TestAfterAnImportCommandARemovalCountsFromTheFirstApply(t *testing.T) {
 	}
 	w.omits(w.apply(), "exact will be updated")
 	w.edit(`, b = "2"`, "")
-	w.apply()
+	w.mentions(w.apply(), "removes what the import found")
 	w.equal(values{"a": "1"}, w.get(configMap, "exact", "data"))
 	w.equal(values{"a": "1", "c": "3"}, w.get(configMap, "more", "data"))
 }
@@ -92,6 +92,18 @@ func TestAnImportedItemMovesNoSensitiveValueIntoView(t *testing.T) {
 			w.omits(shown+w.tofu(0, "plan", "-destroy"), "planted")
 		})
 	}
+}
+
+func TestAnImportBlockPrintsNoDisplacedImage(t *testing.T) {
+	w := newWorkspace(t)
+	w.create("another-tool", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+template: {metadata: {labels: {app: web}}, spec: {containers: [{name: first, image: first}, {name: web, image: planted}]}}}}`)
+	w.setPassword("planted")
+	w.configure(w.importBlock("deployment_v1.web", "web") + typedDeployment("", ""))
+	w.edit(`"web:1"`, "var.password")
+	shown := w.tofu(1, "plan")
+	w.mentions(shown, "could print a sensitive value in container")
+	w.omits(shown, "planted")
 }
 
 func TestAChangeOfADisplacedItemIsAppliedUnseen(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 )
@@ -18,8 +19,9 @@ type Displaced struct {
 	Changed, Confidential bool
 }
 
-// confidential attributes are those of a list's items in which people put secrets.
-var confidential = []string{"value", "args", "command"}
+// confidential attributes are those of a list's items that take free text or an address, and so may hold a secret.
+// To count names, paths and numbers too would refuse each import of ports or mounts in another order.
+var confidential = strings.Fields("value values args command image reference url repository host server volume_attributes options expression")
 
 func (n *Node) confidential(v any) bool {
 	if n.Kind != schema.Object {

@@ -30,6 +30,14 @@ const (
 	settled
 )
 
+// errGuessedRemoval is needed because Terraform stores the same after a refresh as after an empty apply.
+var errGuessedRemoval = &schema.Problem{
+	Warning: true,
+	Summary: "The plan removes what the import found and the configuration lacks",
+	Detail: "That is right if you have taken it out of the configuration. If it was never there, a refresh has come between " +
+		"the import and the first apply. To keep it, remove the resource from the state, and import it with an import block.",
+}
+
 // Import returns a state without an id, which tells Read to fill it.
 func (r *resource) Import(_ context.Context, _ *engine.Cluster, text string, id schema.Identity) (_ schema.State, err error) {
 	switch {

@@ -135,16 +135,22 @@ func (r *resource) Plan(prior schema.State, config schema.Values) (schema.Plan, 
 	}
 	planned := r.root().Plan(config, prior.Values, kept.Mask, kept.Inferred)
 	write := prior.Values != nil && r.writes(prior.Values, planned.Value.(schema.Values))
-	if kept.Guessed && kept.Import <= firstPlan {
-		// What the object has beyond the configuration stays, and the write records what is configured.
-		planned, write = r.root().Plan(config, prior.Values, nil, true), write || kept.Import == justImported
+	var doubt error
+	if kept.Guessed {
+		if sparing := r.root().Plan(config, prior.Values, nil, true); kept.Import <= firstPlan {
+			// What the object has beyond the configuration stays, and the write records what is configured.
+			planned, write = sparing, write || kept.Import == justImported
+		} else if write && !reflect.DeepEqual(planned.Value, sparing.Value) {
+			doubt = errGuessedRemoval
+		}
 	}
 	values := planned.Value.(schema.Values)
 	kept.Next, kept.Replaced = planned.Mask, planned.Replaced
 	if prior.Values == nil {
 		return schema.Plan{State: schema.State{Values: values, Private: kept.encode()}}, nil
 	}
-	return r.planChange(prior.Values, values, kept, write)
+	plan, err := r.planChange(prior.Values, values, kept, write)
+	return plan, errors.Join(err, doubt)
 }
 
 // planChange completes the plan of an object that exists.
