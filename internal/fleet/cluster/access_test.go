@@ -288,3 +288,29 @@ func TestPayloadIsSchedulableWhileOneNodeIsReady(t *testing.T) {
 	f.must(f.managed.AddNodes(t.Context(), "a", "new"))
 	f.awaitCondition("c", meta.True(greenhouse.AllNodesReady, "", ""))
 }
+
+func TestAWatchThatEndsCostsNoFurtherListOfNodes(t *testing.T) {
+	f := newFixture(t)
+	proxy := f.proxy()
+	secret := f.oidcSecret("c")
+	secret.Annotations[greenhouse.AnnotationAPIServerURL] = proxy.URL
+	f.register(secret)
+	count := func(verb, resource string) (n int) {
+		requests, err := f.managed.Requests()
+		f.must(err)
+		for _, request := range requests {
+			if request.UserAgent == controllertest.UserAgent(t) && request.Verb == verb && request.Resource == resource {
+				n++
+			}
+		}
+		return n
+	}
+	sandboxtest.Eventually(t, func() error { return same(true, count("watch", "nodes") > 0) })
+	lists, watches, visits := count("list", "nodes"), count("watch", "nodes"), count("create", "selfsubjectaccessreviews")
+	proxy.Refuse()
+	proxy.Pass()
+	sandboxtest.Eventually(t, func() error {
+		return same(true, count("watch", "nodes") > watches && count("create", "selfsubjectaccessreviews") > visits)
+	})
+	f.equal(lists, count("list", "nodes"))
+}

@@ -24,7 +24,9 @@ import (
 )
 
 const (
-	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	countedNodes = "!node-role.kubernetes.io/control-plane"
+	nodesPerPage = 500
+	listTimeout  = time.Minute
 	// heartbeatInterval bounds how long lost rights or a silent server go unnoticed.
 	heartbeatInterval = 15 * time.Second
 	// nodeDebounce folds a burst of node changes into one status write.
@@ -35,11 +37,12 @@ const (
 
 // monitor follows a healthy cluster between visits, and says when its nodes change or a visit is needed.
 type monitor struct {
-	conn       *remote.Conn
-	withNodes  bool
-	stop       context.CancelFunc
-	wake       func(after time.Duration)
-	needsVisit atomic.Bool
+	conn      *remote.Conn
+	withNodes bool
+	stop      context.CancelFunc
+	wake      func(after time.Duration)
+	// ended asks for a visit and a new monitor. interrupted asks only for the visit: the server may have been upgraded.
+	ended, interrupted atomic.Bool
 
 	mu sync.Mutex // Guards nodes.
 	// nodes has each counted node, with nil for a ready one.
@@ -55,37 +58,71 @@ func startMonitor(ctx context.Context, conn *remote.Conn, withNodes bool, wake f
 		if err != nil {
 			return nil, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		list, err := api.Nodes().List(ctx, metav1.ListOptions{LabelSelector: "!" + controlPlaneLabel})
+		resourceVersion, err := m.listNodes(ctx, api.Nodes())
 		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			m.nodes[list.Items[i].Name] = whyNotReady(&list.Items[i])
-		}
-		go m.watchNodes(running, api.Nodes(), list.ResourceVersion)
+		go m.followNodes(running, api.Nodes(), resourceVersion)
 	}
 	go m.heartbeat(running)
 	return m, nil
 }
 
-func (m *monitor) watchNodes(ctx context.Context, api corev1client.NodeInterface, resourceVersion string) {
-	defer m.askForVisit(ctx, rewatchPause)
-	changes, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: "!" + controlPlaneLabel, ResourceVersion: resourceVersion, AllowWatchBookmarks: true})
+// listNodes goes page by page, since a large cluster's nodes come to many megabytes.
+func (m *monitor) listNodes(ctx context.Context, api corev1client.NodeInterface) (resourceVersion string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	for options := (metav1.ListOptions{LabelSelector: countedNodes, Limit: nodesPerPage}); ; {
+		bounded, cancel := context.WithTimeout(ctx, probeTimeout)
+		page, err := api.List(bounded, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			m.nodes[page.Items[i].Name] = whyNotReady(&page.Items[i])
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			return page.ResourceVersion, nil
+		}
+	}
+}
+
+// followNodes resumes each watch that a server or a gateway ends, and so needs no further list.
+func (m *monitor) followNodes(ctx context.Context, api corev1client.NodeInterface, resourceVersion string) {
+	defer m.giveUp(ctx, rewatchPause)
+	for {
+		if resourceVersion = m.watchNodes(ctx, api, resourceVersion); resourceVersion == "" {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rewatchPause):
+		}
+		m.interrupted.Store(true)
+		m.wake(0)
+	}
+}
+
+// watchNodes returns the version from which to go on, or "" if the nodes must be listed again.
+func (m *monitor) watchNodes(ctx context.Context, api corev1client.NodeInterface, resourceVersion string) string {
+	changes, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: countedNodes, ResourceVersion: resourceVersion, AllowWatchBookmarks: true})
 	if err != nil {
-		return
+		return ""
 	}
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
 		node, ok := change.Object.(*corev1.Node)
 		if !ok {
-			return
+			return ""
 		}
+		resourceVersion = node.ResourceVersion
 		if change.Type != watch.Bookmark && m.update(node, change.Type == watch.Deleted) {
 			m.wake(nodeDebounce)
 		}
 	}
+	return resourceVersion
 }
 
 func (m *monitor) update(node *corev1.Node, gone bool) (changed bool) {
@@ -102,7 +139,7 @@ func (m *monitor) update(node *corev1.Node, gone bool) (changed bool) {
 
 // heartbeat makes a read that needs an administrator's rights. An open watch would outlive their loss.
 func (m *monitor) heartbeat(ctx context.Context) {
-	defer m.askForVisit(ctx, 0)
+	defer m.giveUp(ctx, 0)
 	for {
 		select {
 		case <-ctx.Done():
@@ -118,13 +155,16 @@ func (m *monitor) heartbeat(ctx context.Context) {
 	}
 }
 
-func (m *monitor) askForVisit(ctx context.Context, after time.Duration) {
+func (m *monitor) giveUp(ctx context.Context, after time.Duration) {
 	// A monitor that was stopped on purpose has a successor, unless its connection was replaced under it.
 	if ctx.Err() == nil || m.conn.Context().Err() != nil {
-		m.needsVisit.Store(true)
+		m.ended.Store(true)
 		m.wake(after)
 	}
 }
+
+// needsVisit reports an interruption once.
+func (m *monitor) needsVisit() bool { return m.interrupted.Swap(false) || m.ended.Load() }
 
 // summary returns the nodes as a Cluster's status has them.
 func (m *monitor) summary() *greenhouse.Nodes {

@@ -162,7 +162,7 @@ func inputsOf(cluster *greenhouse.Cluster, secret *corev1.Secret) string {
 func (v visit) observe(ctx context.Context) error {
 	r := v.record
 	changed := r.inputs != inputsOf(v.cluster, v.secret)
-	if !changed && time.Now().Before(r.nextVisit) && (r.monitor == nil || !r.monitor.needsVisit.Load()) {
+	if !changed && time.Now().Before(r.nextVisit) && (r.monitor == nil || !r.monitor.needsVisit()) {
 		return nil
 	}
 	defer v.Pool.Turn(ctx)()
@@ -190,7 +190,7 @@ func (v visit) observe(ctx context.Context) error {
 // follow keeps a monitor on a usable cluster, and none on any other.
 func (v visit) follow(ctx context.Context) {
 	r := v.record
-	if m := r.monitor; m != nil && r.seen.usable() && m.conn == r.seen.conn && m.withNodes != v.workerless() && !m.needsVisit.Load() {
+	if m := r.monitor; m != nil && r.seen.usable() && m.conn == r.seen.conn && m.withNodes != v.workerless() && !m.ended.Load() {
 		return
 	}
 	r.stopMonitor()
