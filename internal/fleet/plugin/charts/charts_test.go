@@ -89,6 +89,22 @@ func TestARegistryOverTLSMustBeTrusted(t *testing.T) {
 	}
 }
 
+func TestAnArchiveIsFetchedAsHelmDoes(t *testing.T) {
+	archive := pack(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/index.yaml":
+			_, _ = w.Write([]byte("entries: {app: [{version: 1.0.0, urls: [app.tgz]}]}"))
+		case strings.Contains(r.Header.Get("Accept"), "application/octet-stream"):
+			w.Header().Set("Content-Encoding", "gzip")
+			_, _ = w.Write(archive)
+		}
+	}))
+	defer server.Close()
+	_, err := NewStore(nil).Get(t.Context(), greenhouse.HelmChartReference{Name: "app", Repository: server.URL, Version: "1.0.0"})
+	must(t, err)
+}
+
 func TestBadRepositoriesAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	local := filepath.Join(dir, "app.tgz")

@@ -67,7 +67,7 @@ type indexEntry struct {
 }
 
 func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhouse.HelmChartReference) ([]byte, error) {
-	text, err := s.download(ctx, index, "index.yaml", maxIndexBytes)
+	text, err := s.download(ctx, index, "index.yaml", maxIndexBytes, http.Header{})
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,9 @@ func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhou
 	if address.RawQuery == "" && address.Host == index.Host {
 		address.RawQuery = index.RawQuery
 	}
-	archive, err := s.download(ctx, address, "the archive", maxArchiveBytes)
+	// Some servers send the file only for this Accept. Others call its gzip an encoding, which Go would undo.
+	header := http.Header{"Accept": {"application/gzip,application/octet-stream"}, "Accept-Encoding": {"identity"}}
+	archive, err := s.download(ctx, address, "the archive", maxArchiveBytes, header)
 	if want := strings.TrimPrefix(found.Digest, "sha256:"); err == nil && want != "" && !strings.EqualFold(want, fmt.Sprintf("%x", sha256.Sum256(archive))) {
 		return nil, errors.New("the archive does not have the digest that the index gives")
 	}
@@ -134,10 +136,11 @@ func pickVersion(versions []string, want string) (int, error) {
 	return best, nil
 }
 
-func (s *Store) download(ctx context.Context, address *url.URL, what string, limit int64) ([]byte, error) {
+func (s *Store) download(ctx context.Context, address *url.URL, what string, limit int64, header http.Header) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	var response *http.Response
 	if err == nil {
+		request.Header = header
 		response, err = s.client.Do(request)
 	}
 	if err != nil {
