@@ -144,13 +144,13 @@ func (c *connect) get(ctx context.Context, limit int64, path ...string) ([]byte,
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, steady(err)
+		return nil, unreached(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("User-Agent", "graft")
 	response, err := c.client.Do(request)
 	if err != nil {
-		return nil, steady(err)
+		return nil, unreached(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, limit))
@@ -166,13 +166,15 @@ func (c *connect) get(ctx context.Context, limit int64, path ...string) ([]byte,
 	case code != http.StatusOK: // The body is left out, as nothing says what a proxy puts there.
 		return nil, fmt.Errorf("the Connect server answered %d %s", code, http.StatusText(code))
 	case err != nil:
-		return nil, steady(err)
+		return nil, unreached(err)
 	}
 	return body, nil
 }
 
-// steady takes URLs and local ports out of an error, so that one fault keeps one message.
-func steady(err error) error {
+func unreached(err error) error { return fmt.Errorf("reach the Connect server: %w", causeOf(err)) }
+
+// causeOf takes URLs and local ports out of an error, so that one fault keeps one message.
+func causeOf(err error) error {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		err = fmt.Errorf("cannot look up %s", dns.Name)
 	} else if op, ok := errors.AsType[*net.OpError](err); ok {
@@ -180,7 +182,7 @@ func steady(err error) error {
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	return fmt.Errorf("reach the Connect server: %w", err)
+	return err
 }
 
 func retryAfter(header string) time.Duration {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 	"sync"
 	"time"
 
@@ -23,12 +25,17 @@ type serviceAccount struct {
 // NewServiceAccount returns the back end for a service account. The SDK starts with the first call.
 func NewServiceAccount(token string) Backend {
 	return &serviceAccount{start: func(ctx context.Context) (*sdk.Client, error) {
-		return sdk.NewClient(ctx, sdk.WithServiceAccountToken(token), sdk.WithIntegrationInfo("graft", version.String()))
+		return sdk.NewClient(ctx, sdk.WithServiceAccountToken(token), sdk.WithIntegrationInfo("graft", integrationVersion(version.String())))
 	}}
 }
 
+// integrationVersion fits a version to the SDK, which refuses to start with "(devel)", "+dirty" or a pseudo-version.
+func integrationVersion(version string) string {
+	return fmt.Sprintf("%.20s", regexp.MustCompile(`[^\w.-]`).ReplaceAllString(version, "_"))
+}
+
 // invoke returns when ctx ends, even if the SDK does not.
-func invoke[T any](ctx context.Context, s *serviceAccount, call func(*sdk.Client) (T, error)) (T, error) {
+func invoke[T any](ctx context.Context, s *serviceAccount, call func(context.Context, *sdk.Client) (T, error)) (T, error) {
 	var value, none T
 	done := make(chan error, 1)
 	go func() {
@@ -39,10 +46,10 @@ func invoke[T any](ctx context.Context, s *serviceAccount, call func(*sdk.Client
 			// Compiling the core may outlast the call that began it, and then serves the next.
 			starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 			defer cancel()
-			s.client, err = s.start(starting)
+			s.client, err = answered(starting, s.start)
 		}
 		if err == nil {
-			value, err = call(s.client)
+			value, err = answered(ctx, func(ctx context.Context) (T, error) { return call(ctx, s.client) })
 		}
 		done <- err
 	}()
@@ -61,7 +68,7 @@ func invoke[T any](ctx context.Context, s *serviceAccount, call func(*sdk.Client
 }
 
 func (s *serviceAccount) Vaults(ctx context.Context) ([]Vault, error) {
-	listed, err := invoke(ctx, s, func(c *sdk.Client) ([]sdk.VaultOverview, error) {
+	listed, err := invoke(ctx, s, func(ctx context.Context, c *sdk.Client) ([]sdk.VaultOverview, error) {
 		return c.Vaults().List(ctx, sdk.VaultListParams{DecryptDetails: new(true)})
 	})
 	vaults := make([]Vault, len(listed))
@@ -72,7 +79,9 @@ func (s *serviceAccount) Vaults(ctx context.Context) ([]Vault, error) {
 }
 
 func (s *serviceAccount) Items(ctx context.Context, vaultID string) ([]Overview, error) {
-	listed, err := invoke(ctx, s, func(c *sdk.Client) ([]sdk.ItemOverview, error) { return c.Items().List(ctx, vaultID) })
+	listed, err := invoke(ctx, s, func(ctx context.Context, c *sdk.Client) ([]sdk.ItemOverview, error) {
+		return c.Items().List(ctx, vaultID)
+	})
 	var items []Overview
 	for _, i := range listed {
 		if i.State != sdk.ItemStateArchived {
@@ -94,7 +103,9 @@ func revisionAt(updated, now time.Time) string {
 }
 
 func (s *serviceAccount) Item(ctx context.Context, vaultID, itemID string) (*Item, error) {
-	got, err := invoke(ctx, s, func(c *sdk.Client) (sdk.Item, error) { return c.Items().Get(ctx, vaultID, itemID) })
+	got, err := invoke(ctx, s, func(ctx context.Context, c *sdk.Client) (sdk.Item, error) {
+		return c.Items().Get(ctx, vaultID, itemID)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +130,7 @@ func (s *serviceAccount) Item(ctx context.Context, vaultID, itemID string) (*Ite
 }
 
 func (s *serviceAccount) File(ctx context.Context, vaultID, itemID string, file File) ([]byte, error) {
-	return invoke(ctx, s, func(c *sdk.Client) ([]byte, error) {
+	return invoke(ctx, s, func(ctx context.Context, c *sdk.Client) ([]byte, error) {
 		return c.Items().Files().Read(ctx, vaultID, itemID, sdk.FileAttributes{ID: file.ID, Name: file.Name, Size: uint32(file.Size)})
 	})
 }
