@@ -123,7 +123,7 @@ func (s *Shoot) WithReconcile() (string, bool) {
 	if slices.Contains(operations, reconcile) {
 		return s.Annotations[AnnotationOperation], true
 	}
-	if slices.ContainsFunc(operations, func(operation string) bool { return !strings.HasPrefix(operation, "rotate-ca-") }) {
+	if slices.ContainsFunc(operations, func(operation string) bool { return !strings.HasPrefix(operation, "rotate-") }) {
 		return "", false
 	}
 	return strings.Join(append(operations, reconcile), ";"), true
