@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/internal/cli/console"
@@ -50,24 +52,20 @@ func (s *scope) connect() (hub client.WithWatch, namespace string, err error) {
 	return hub, namespace, err
 }
 
-// listAll fills list, page by page.
+// listAll fills list, page by page, or at once if the pages have expired.
 func listAll(ctx context.Context, hub client.Reader, list client.ObjectList, options ...client.ListOption) error {
-	var items []runtime.Object
-	for next := ""; ; {
+	all, _, err := pager.New(func(ctx context.Context, at metav1.ListOptions) (runtime.Object, error) {
 		page := list.DeepCopyObject().(client.ObjectList)
-		if err := hub.List(ctx, page, append([]client.ListOption{client.Limit(pageSize), client.Continue(next)}, options...)...); err != nil {
-			return err
-		}
-		found, err := apimeta.ExtractList(page)
-		if err != nil {
-			return err
-		}
-		items = append(items, found...)
-		if next = page.GetContinue(); next == "" {
-			list.SetResourceVersion(page.GetResourceVersion())
-			return apimeta.SetList(list, items)
-		}
+		return page, hub.List(ctx, page, append([]client.ListOption{client.Limit(at.Limit), client.Continue(at.Continue)}, options...)...)
+	}).List(ctx, metav1.ListOptions{Limit: pageSize})
+	if err != nil {
+		return err
 	}
+	items, err := apimeta.ExtractList(all)
+	if err != nil {
+		return err
+	}
+	return apimeta.SetList(list, items)
 }
 
 func describeNamespace(namespace string) string {
