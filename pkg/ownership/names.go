@@ -21,8 +21,6 @@ const (
 	ManagerGraftTerraform = "graft-terraform"
 	// ManagerKubectlCreate is kubectl create's.
 	ManagerKubectlCreate = "kubectl-create"
-	// ManagerBeforeFirstApply gets the fields of an object that had no managedFields when it was first applied.
-	ManagerBeforeFirstApply = "before-first-apply"
 )
 
 // Keys with which Helm and Flux mark the objects of a release.

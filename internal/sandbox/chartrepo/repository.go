@@ -18,10 +18,9 @@ import (
 type Repository struct {
 	*sandbox.HTTPServer
 
-	mu         sync.Mutex // Guards the fields below. The maps' keys are file names.
-	charts     map[string]*Chart
-	downloads  map[string]int
-	indexReads int
+	mu        sync.Mutex // Guards the fields below. The maps' keys are file names.
+	charts    map[string]*Chart
+	downloads map[string]int
 }
 
 // Start starts a repository with the charts in these folders.
@@ -60,19 +59,11 @@ func (r *Repository) Downloads(name, version string) int {
 	return r.downloads[fileName(name, version)]
 }
 
-// IndexDownloads counts the downloads of index.yaml.
-func (r *Repository) IndexDownloads() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.indexReads
-}
-
 func fileName(name, version string) string { return name + "-" + version + ".tgz" }
 
 func (r *Repository) serveIndex(w http.ResponseWriter, _ *http.Request) {
 	entries := map[string][]map[string]any{}
 	r.mu.Lock()
-	r.indexReads++
 	for _, file := range slices.Sorted(maps.Keys(r.charts)) {
 		chart := r.charts[file]
 		entry := maps.Clone(chart.metadata)

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -20,9 +19,8 @@ type Proxy struct {
 	// URL is the target's URL with the proxy's port.
 	URL string
 
-	target      string
-	listener    net.Listener
-	connections atomic.Int64
+	target   string
+	listener net.Listener
 
 	mu      sync.Mutex    // Guards the fields below.
 	silence chan struct{} // Closed unless the proxy is silent.
@@ -75,9 +73,6 @@ func (p *Proxy) Refuse() {
 	p.refuse()
 }
 
-// Connections counts the connections that clients have opened, refused ones included.
-func (p *Proxy) Connections() int { return int(p.connections.Load()) }
-
 // Stop closes the port and all connections.
 func (p *Proxy) Stop() error {
 	p.Refuse()
@@ -115,7 +110,6 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		p.connections.Add(1)
 		go p.relay(client.(*net.TCPConn))
 	}
 }
