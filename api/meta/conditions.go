@@ -80,11 +80,7 @@ func (s *StatusConditions) Get(conditionType string) Condition {
 // Set adds or replaces conditions. The transition time moves only with the status.
 func (s *StatusConditions) Set(conditions ...Condition) {
 	for _, c := range conditions {
-		if len(c.Message) > maxMessageBytes {
-			c.Message = c.Message[:maxMessageBytes] + "..."
-		}
-		// The server would replace invalid bytes, and the status would then never compare equal.
-		c.Message = strings.ToValidUTF8(c.Message, "")
+		c.Message = Shorten(c.Message, maxMessageBytes)
 		c.LastTransitionTime = metav1.Now().Rfc3339Copy()
 		i := s.index(c.Type)
 		if i < 0 {
@@ -105,4 +101,14 @@ func (s *StatusConditions) Remove(conditionTypes ...string) {
 
 func (s *StatusConditions) index(conditionType string) int {
 	return slices.IndexFunc(s.Conditions, func(c Condition) bool { return c.Type == conditionType })
+}
+
+// Shorten fits a text into limit bytes. It also drops invalid ones, which the server would replace,
+// so that the stored text would never compare equal.
+func Shorten(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) > limit {
+		text = text[:limit-len(ellipsis)] + ellipsis
+	}
+	return strings.ToValidUTF8(text, "")
 }

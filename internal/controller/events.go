@@ -2,15 +2,16 @@ package controller
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
+
+	"github.com/graft-fleet/graft/api/meta"
 )
 
-// maxNoteBytes is the API server's limit. It drops a longer event.
-const maxNoteBytes = 1024
+// MaxNoteBytes is the API server's limit. It drops a longer event.
+const MaxNoteBytes = 1024
 
 // Events records events whose action equals their reason.
 type Events struct{ recorder events.EventRecorder }
@@ -30,8 +31,5 @@ func (e Events) Warn(regarding runtime.Object, reason, format string, args ...an
 
 // Record records an event. Those with the same objects and reason are folded into one series, which keeps the first note.
 func (e Events) Record(regarding, related runtime.Object, eventType, reason, note string) {
-	if len(note) > maxNoteBytes {
-		note = strings.ToValidUTF8(note[:maxNoteBytes-3], "") + "..."
-	}
-	e.recorder.Eventf(regarding, related, eventType, reason, reason, "%s", note)
+	e.recorder.Eventf(regarding, related, eventType, reason, reason, "%s", meta.Shorten(note, MaxNoteBytes))
 }

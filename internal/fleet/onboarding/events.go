@@ -15,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
@@ -51,9 +53,7 @@ const (
 	// A topic may have this many events for single Shoots in a row, and then one per interval.
 	singleEventBurst    = 20
 	singleEventInterval = 10 * time.Second
-	// maxNoteBytes is the API server's limit.
-	maxNoteBytes = 1024
-	flushTimeout = 5 * time.Second
+	flushTimeout        = 5 * time.Second
 )
 
 // recorder writes events about CareInstructions. A few Shoots get one each, and a crowd is named in shared ones.
@@ -81,7 +81,7 @@ type occurrence struct {
 
 func newRecorder(applier *apply.Applier) *recorder {
 	host, _ := os.Hostname() // Any name will do.
-	return &recorder{applier: applier, instance: shorten(cmp.Or(host, Manager), 128), singles: newAllowance(singleEventBurst, singleEventInterval), wake: make(chan struct{}, 1)}
+	return &recorder{applier: applier, instance: meta.Shorten(cmp.Or(host, Manager), 128), singles: newAllowance(singleEventBurst, singleEventInterval), wake: make(chan struct{}, 1)}
 }
 
 func (r *recorder) add(in *instruction, reason string, shoot types.NamespacedName, detail string) {
@@ -151,7 +151,7 @@ func sharedNotes(occurrences []occurrence) []string {
 	var notes []string
 	open := map[string]int{}
 	for _, o := range occurrences {
-		if at, found := open[o.shoot.Namespace]; found && len(notes[at])+len(", ")+len(o.shoot.Name) <= maxNoteBytes {
+		if at, found := open[o.shoot.Namespace]; found && len(notes[at])+len(", ")+len(o.shoot.Name) <= controller.MaxNoteBytes {
 			notes[at] += ", " + o.shoot.Name
 			continue
 		}
@@ -165,7 +165,7 @@ func (r *recorder) write(ctx context.Context, about topic, note string, related 
 	_, err := r.applier.Create(ctx, &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: about.instruction.Namespace, GenerateName: about.instruction.Name + "-"},
 		EventTime:  metav1.NowMicro(), ReportingController: "graft.dev/onboarding", ReportingInstance: r.instance,
-		Type: about.eventType, Reason: about.reason, Action: about.reason, Note: shorten(note, maxNoteBytes), Related: related,
+		Type: about.eventType, Reason: about.reason, Action: about.reason, Note: meta.Shorten(note, controller.MaxNoteBytes), Related: related,
 		Regarding: corev1.ObjectReference{
 			APIVersion: shootgrafter.GroupVersion.String(), Kind: "CareInstruction",
 			Namespace: about.instruction.Namespace, Name: about.instruction.Name, UID: about.uid,

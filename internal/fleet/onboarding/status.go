@@ -189,7 +189,7 @@ func fit(rows []row) {
 	for _, limit := range messageLimits {
 		total = 0
 		for i := range rows {
-			rows[i].Message = shorten(rows[i].Message, limit)
+			rows[i].Message = meta.Shorten(rows[i].Message, limit)
 			total += size(&rows[i])
 		}
 		if total <= maxShootsBytes {
@@ -217,15 +217,6 @@ func encodedLength(text string) int {
 		}
 	}
 	return length
-}
-
-// shorten also drops invalid bytes, which the server would replace, so that the text would never compare equal.
-func shorten(text string, limit int) string {
-	const ellipsis = "..."
-	if len(text) > limit {
-		text = text[:limit-len(ellipsis)] + ellipsis
-	}
-	return strings.ToValidUTF8(text, "")
 }
 
 func shootsReconciled(in *instruction, rows []row) meta.Condition {

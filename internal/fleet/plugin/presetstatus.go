@@ -144,12 +144,7 @@ func fitStatuses(entries []greenhouse.ManagedPluginStatus) []greenhouse.ManagedP
 	return entries
 }
 
-func shorten(text string) string {
-	if len(text) <= maxQuotedBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxQuotedBytes], "") + "..."
-}
+func shorten(text string) string { return meta.Shorten(text, maxQuotedBytes) }
 
 // sameVerdicts reports whether two sets of conditions differ in their messages at most.
 func sameVerdicts(a, b meta.StatusConditions) bool {
