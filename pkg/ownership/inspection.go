@@ -13,8 +13,8 @@ type Inspection struct {
 	path      []string // to the parent of metadata; empty for the object's own
 	metadata  map[string]any
 
-	configuredLabels, configuredAnnotations []string
-	certain                                 bool // Skip the rules that have a condition.
+	configuredLabels []string
+	certain          bool // Skip the rules that have a condition.
 }
 
 // Inspect looks at obj, which must not change while the inspection is in use.
@@ -41,13 +41,6 @@ func (in *Inspection) WithConfiguredLabels(names ...string) *Inspection {
 	return &out
 }
 
-// WithConfiguredAnnotations is [Inspection.WithConfiguredLabels] for annotations.
-func (in *Inspection) WithConfiguredAnnotations(names ...string) *Inspection {
-	out := *in
-	out.configuredAnnotations = slices.Concat(in.configuredAnnotations, names)
-	return &out
-}
-
 // Label judges a label. The object need not have it.
 func (in *Inspection) Label(name string) Verdict {
 	k := key{in, labelsField, name}
@@ -61,7 +54,7 @@ func (in *Inspection) Label(name string) Verdict {
 
 // Annotation judges an annotation. The object need not have it.
 func (in *Inspection) Annotation(name string) Verdict {
-	return key{in, annotationsField, name}.judge(&in.catalogue.annotations, in.configuredAnnotations)
+	return key{in, annotationsField, name}.judge(&in.catalogue.annotations, nil)
 }
 
 // key is one label or annotation under inspection.
