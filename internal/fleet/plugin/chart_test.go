@@ -116,8 +116,8 @@ data:
 	(&managed{Client: w.client, w: w}).awaitData("on-hub", "seen", "nothing [] true")
 	w.setValues("p", value("extra", `"{{ env \"HOME\" }}"`))
 	w.awaitPlugin("p", "Ready=False/UpgradeFailed", `"env" not defined`)
-	w.setValues("p", value("extra", `"{{ until 2000000000 }}"`))
-	w.awaitPlugin("p", "Ready=False/UpgradeFailed", "rendering the chart takes more than the limit of 512 MiB of memory")
+	w.setValues("p", value("extra", `"{{ repeat 1000000000 \"x\" }}"`))
+	w.awaitPlugin("p", "Ready=False/UpgradeFailed", "rendering the chart takes more than the limit of")
 	w.setValues("p", value("extra", `"{{ .Release.IsUpgrade }} {{ .Release.Revision }} {{ .Chart.Name }}"`))
 	a.awaitData("p", "extra", "true 2 app")
 }

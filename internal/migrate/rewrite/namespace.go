@@ -35,15 +35,6 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 		return
 	}
 	rename := lookup(r.Namespaces)
-	principal := func(name string) string {
-		switch namespace, account := AccountOf(name); {
-		case account != "":
-			return accountUserPrefix + rename(namespace) + ":" + account
-		case namespace != "":
-			return accountGroupPrefix + rename(namespace)
-		}
-		return name
-	}
 	edit(o.Object, "metadata", "namespace", rename)
 	edit(o.Object, "metadata annotations", ownership.HelmReleaseNamespaceAnnotation, rename)
 	switch o.ID.Kind {
@@ -51,12 +42,12 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 		edit(o.Object, "metadata", "name", rename)
 	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
 		edit(o.Object, "subjects *", "namespace", rename)
-		edit(o.Object, "subjects *", "name", principal)
+		edit(o.Object, "subjects *", "name", r.principal)
 	case "SecurityContextConstraints.security.openshift.io":
 		for _, list := range []string{"users", "groups"} {
 			names, _ := o.Object[list].([]any)
 			for i, name := range names {
-				names[i] = principal(fmt.Sprint(name))
+				names[i] = r.principal(fmt.Sprint(name))
 			}
 		}
 	case "NetworkPolicy.networking.k8s.io":
@@ -90,6 +81,17 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 			}
 		}
 	}
+}
+
+// principal moves a user or group name that stands for accounts.
+func (r *Rules) principal(name string) string {
+	switch namespace, account := AccountOf(name); {
+	case account != "":
+		return accountUserPrefix + lookup(r.Namespaces)(namespace) + ":" + account
+	case namespace != "":
+		return accountGroupPrefix + lookup(r.Namespaces)(namespace)
+	}
+	return name
 }
 
 // release moves Helm's record, or the next upgrade would act on the old namespace.

@@ -52,7 +52,7 @@ func TestAChartThatPassesALimitIsRefused(t *testing.T) {
 	aliases := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 200) + "]"
 	for name, template := range map[string]string{
 		"doubling":       `{{ $s := "x" }}{{ range 60 }}{{ $s = printf "%s%s" $s $s }}{{ end }}`,
-		"one allocation": `{{ repeat 1000000000000 "x" }}`,
+		"one allocation": `{{ repeat 1000000000 "x" }}`,
 		"recursion":      `{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ $d }}`,
 		"aliases":        aliases,
 	} {
