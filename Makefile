@@ -6,7 +6,7 @@ PLATFORMS ?= $(shell $(GO) env GOOS)/$(shell $(GO) env GOARCH)
 # Support for Go plugins, which nothing uses, would make two binaries a quarter larger.
 TAGS := -tags kustomize_disable_go_plugin_support
 
-.PHONY: build test demo bench bench-large dist lint generate check-generated
+.PHONY: build test soak demo bench bench-large dist lint generate check-generated
 
 build:
 	$(GO) build $(TAGS) -o $(BIN)/ ./cmd/...
@@ -14,6 +14,12 @@ build:
 # Go's cache of test results does not know that tests run the binaries.
 test: build
 	GRAFT_BIN_DIR=$(BIN) $(GO) test -count 1 -timeout 18m -parallel 8 $(TESTFLAGS) ./...
+
+SEED ?= 1
+FAULTS ?= 1000
+
+soak: build
+	GRAFT_BIN_DIR=$(BIN) GRAFT_REQUIRE_PROGRAMS=1 $(GO) test ./test/faults -count 1 -timeout 0 -parallel 8 -v -run UnderFaults -args -seed $(SEED) -faults $(FAULTS) $(SOAKFLAGS)
 
 demo: build
 	$(BIN)/graft-sandbox demo

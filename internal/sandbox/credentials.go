@@ -7,8 +7,11 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"net"
+	"net/http"
+	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -25,6 +28,8 @@ type Authority struct {
 
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
+	// transports maps a certificate's subject to a transport with the same identity.
+	transports sync.Map
 }
 
 // NewAuthority makes a self-signed authority.
@@ -112,4 +117,29 @@ func (a *Authority) VerifyClient(cert *x509.Certificate) error {
 	roots.AddCert(a.cert)
 	_, err := cert.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
 	return err
+}
+
+// TransportAsCaller lets a proxy pass a request on under the caller's identity, to a server of this authority.
+// A bearer token passes by itself. A client certificate cannot, so an equal one takes its place.
+func (a *Authority) TransportAsCaller(r *http.Request) (_ http.RoundTripper, err error) {
+	config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: a.PEM}}
+	if len(r.TLS.PeerCertificates) == 0 {
+		return rest.TransportFor(config)
+	}
+	cert := r.TLS.PeerCertificates[0]
+	if err := a.VerifyClient(cert); err != nil {
+		return nil, apierrors.NewUnauthorized("Unauthorized")
+	}
+	if transport, ok := a.transports.Load(string(cert.RawSubject)); ok {
+		return transport.(http.RoundTripper), nil
+	}
+	config.CertData, config.KeyData, err = a.ClientCertificate(cert.Subject.CommonName, cert.Subject.Organization, time.Now().Add(certificateLifetime))
+	if err != nil {
+		return nil, err
+	}
+	transport, err := rest.TransportFor(config)
+	if err == nil {
+		a.transports.Store(string(cert.RawSubject), transport)
+	}
+	return transport, err
 }

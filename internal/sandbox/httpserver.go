@@ -18,11 +18,13 @@ type HTTPServer struct {
 // Serve starts an HTTPServer. With an authority it speaks TLS, and asks clients for a certificate,
 // which is the handler's to verify.
 func Serve(handler http.Handler, authority *Authority) (*HTTPServer, error) {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // Clients that hang up are normal.
-	}
+	return ServeThrough(&http.Server{Handler: handler}, authority, func(l net.Listener) net.Listener { return l })
+}
+
+// ServeThrough is Serve for a caller that needs to get at the connections.
+func ServeThrough(server *http.Server, authority *Authority, wrap func(net.Listener) net.Listener) (*HTTPServer, error) {
+	server.ReadHeaderTimeout = time.Minute
+	server.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // Clients that hang up are normal.
 	scheme, serve := "http://", server.Serve
 	if authority != nil {
 		cert, key, err := authority.ServerCertificate()
@@ -40,7 +42,7 @@ func Serve(handler http.Handler, authority *Authority) (*HTTPServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() { _ = serve(listener) }() // It returns when Stop closes the listener.
+	go func() { _ = serve(wrap(listener)) }() // It returns when Stop closes the listener.
 	return &HTTPServer{URL: scheme + listener.Addr().String(), server: server}, nil
 }
 

@@ -50,8 +50,6 @@ type Garden struct {
 	absentCA  *sandbox.Authority
 	absentURL string
 
-	transports sync.Map // From a certificate's subject to a transport with the same identity.
-
 	mu          sync.Mutex // Guards the fields below.
 	authorities []*sandbox.Authority
 	issued      map[types.NamespacedName]int

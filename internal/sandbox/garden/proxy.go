@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 )
 
 // proxy passes everything to the API server as the caller, and answers adminkubeconfig itself.
@@ -20,7 +19,7 @@ func (g *Garden) proxy() (http.Handler, error) {
 		return nil, err
 	}
 	forward := func(w http.ResponseWriter, r *http.Request, onReply func(*http.Response) error) {
-		transport, err := g.callerTransport(r)
+		transport, err := g.CA.TransportAsCaller(r)
 		if err != nil {
 			writeError(w, r, err)
 			return
@@ -49,30 +48,6 @@ func (g *Garden) proxy() (http.Handler, error) {
 			})
 		})
 	return mux, nil
-}
-
-// callerTransport returns a transport with the caller's identity. A bearer token passes by itself.
-// A client certificate cannot, so an equal one takes its place.
-func (g *Garden) callerTransport(r *http.Request) (http.RoundTripper, error) {
-	if len(r.TLS.PeerCertificates) == 0 {
-		return rest.TransportFor(g.backend)
-	}
-	cert := r.TLS.PeerCertificates[0]
-	if err := g.CA.VerifyClient(cert); err != nil {
-		return nil, apierrors.NewUnauthorized("Unauthorized")
-	}
-	if transport, ok := g.transports.Load(string(cert.RawSubject)); ok {
-		return transport.(http.RoundTripper), nil
-	}
-	config, _, err := g.ControlPlane.User(cert.Subject.CommonName, cert.Subject.Organization...)
-	if err != nil {
-		return nil, err
-	}
-	transport, err := rest.TransportFor(config)
-	if err == nil {
-		g.transports.Store(string(cert.RawSubject), transport)
-	}
-	return transport, err
 }
 
 func statusOf(err error) *metav1.Status {
