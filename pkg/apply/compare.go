@@ -94,13 +94,18 @@ func (c *comparison) walkMap(path Path, want map[string]any, live any, shape *fi
 func (c *comparison) walkList(path Path, want []any, live any, shape *fieldpath.Set) {
 	liveItems, _ := live.([]any)
 	var positions []int
+	next := 0
 	for i, step := range itemSteps(want, shape, below(c.mine, path)) {
-		at := indexOf(liveItems, step)
+		// Both lists mostly have one order, and a search for each item would be quadratic.
+		at := next
+		if step.Key == nil || at == len(liveItems) || matchKey(liveItems[at], *step.Key) != keyExact {
+			at = indexOf(liveItems, step)
+		}
 		if at < 0 {
 			c.walk(path.with(step), want[i], nil, false, shape)
 			continue
 		}
-		positions = append(positions, at)
+		positions, next = append(positions, at), at+1
 		c.walk(path.with(step), want[i], liveItems[at], true, shape)
 	}
 	if !slices.IsSorted(positions) && !path.HasPrefix(Field("metadata")) {
@@ -119,22 +124,38 @@ func itemSteps(items []any, shape, mine *fieldpath.Set) []fieldpath.PathElement 
 		}
 		return steps
 	}
+	full := *slices.MaxFunc(known, func(a, b fieldpath.PathElement) int { return keyLength(a) - keyLength(b) }).Key
+	var incomplete []int
+	for i, item := range items {
+		if key := keyLike(item, full); len(*key) == len(full) {
+			steps[i].Key = key
+		} else {
+			incomplete = append(incomplete, i)
+		}
+	}
 	for _, quality := range []keyMatch{keyExact, keyDefaulted} {
-		for i, item := range items {
+		for _, i := range incomplete {
 			at := slices.IndexFunc(known, func(step fieldpath.PathElement) bool {
-				return steps[i].Key == nil && step.Key != nil && matchKey(item, *step.Key) == quality && !slices.ContainsFunc(steps, step.Equals)
+				return steps[i].Key == nil && step.Key != nil && matchKey(items[i], *step.Key) == quality && !slices.ContainsFunc(steps, step.Equals)
 			})
 			if at >= 0 {
 				steps[i] = known[at]
 			}
 		}
 	}
-	for i, item := range items {
+	for _, i := range incomplete {
 		if steps[i].Key == nil {
-			steps[i].Key = keyLike(item, *known[0].Key)
+			steps[i].Key = keyLike(items[i], full)
 		}
 	}
 	return steps
+}
+
+func keyLength(step fieldpath.PathElement) int {
+	if step.Key == nil {
+		return 0
+	}
+	return len(*step.Key)
 }
 
 func stepsOf(set *fieldpath.Set) []fieldpath.PathElement {

@@ -67,7 +67,7 @@ func reportObstacle(status *greenhouse.PluginStatus, obstacle *desired.Obstacle)
 }
 
 func reportProgress(status *greenhouse.PluginStatus, progress string) meta.Condition {
-	deployed := meta.Unknown(greenhouse.HelmReleaseDeployed, "Progressing", "waiting for the release's hooks and objects")
+	deployed := meta.Unknown(greenhouse.HelmReleaseDeployed, "Progressing", "waiting for the chart to render, or for the release's hooks and objects")
 	status.StatusConditions.Set(meta.True(greenhouse.HelmReleaseCreated, "", ""), deployed)
 	if status.HelmReleaseStatus == nil {
 		status.HelmReleaseStatus = &greenhouse.HelmReleaseStatus{}
