@@ -21,18 +21,12 @@ import (
 
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func start(t *testing.T) (rt *controller.Runtime, namespace string) {
 	t.Parallel()
@@ -54,13 +48,13 @@ func TestAReadSeesTheWriteBeforeIt(t *testing.T) {
 		key, previous := client.ObjectKey{Namespace: namespace, Name: fmt.Sprint("s", len(secretType))}, ""
 		for i := range 50 {
 			var live corev1.Secret
-			must(t, client.IgnoreNotFound(rt.Client.Get(t.Context(), key, &live)))
+			expect.NoError(t, client.IgnoreNotFound(rt.Client.Get(t.Context(), key, &live)))
 			if got := string(live.Data["n"]); got != previous {
 				t.Fatalf("read %q after writing %q", got, previous)
 			}
 			previous = fmt.Sprint(i)
 			_, err := applier.Apply(t.Context(), &live, apply.Intent{Object: corev1ac.Secret(key.Name, namespace).WithType(secretType).WithStringData(map[string]string{"n": previous})})
-			must(t, err)
+			expect.NoError(t, err)
 		}
 	}
 }
@@ -86,13 +80,13 @@ func TestAReadSeesAWriteWhoseReplyWasLost(t *testing.T) {
 	options := controller.Options{}
 	options.Manager.Metrics.BindAddress = "0"
 	rt, err := controller.NewRuntime(config, options)
-	must(t, err)
+	expect.NoError(t, err)
 	account := &corev1.ServiceAccount{}
 	account.Namespace, account.Name = namespace, "a"
 	if rt.Client.Create(t.Context(), account) == nil {
 		t.Fatal("the reply arrived")
 	}
-	must(t, rt.Client.Get(t.Context(), client.ObjectKeyFromObject(account), account))
+	expect.NoError(t, rt.Client.Get(t.Context(), client.ObjectKeyFromObject(account), account))
 }
 
 func TestAReadSeesTheRemovalOfTheLastFinalizer(t *testing.T) {
@@ -102,12 +96,12 @@ func TestAReadSeesTheRemovalOfTheLastFinalizer(t *testing.T) {
 		secret := &corev1.Secret{Type: "example.com/selected"}
 		secret.Namespace, secret.Name, secret.Finalizers = namespace, fmt.Sprint("s", i), []string{"example.com/hold"}
 		key := client.ObjectKeyFromObject(secret)
-		must(t, rt.Client.Create(t.Context(), secret))
-		must(t, rt.Client.Delete(t.Context(), secret))
+		expect.NoError(t, rt.Client.Create(t.Context(), secret))
+		expect.NoError(t, rt.Client.Delete(t.Context(), secret))
 		for secret.DeletionTimestamp == nil {
-			must(t, rt.Client.Get(t.Context(), key, secret))
+			expect.NoError(t, rt.Client.Get(t.Context(), key, secret))
 		}
-		must(t, applier.RemoveFinalizer(t.Context(), secret, "example.com/hold"))
+		expect.NoError(t, applier.RemoveFinalizer(t.Context(), secret, "example.com/hold"))
 		if err := rt.Client.Get(t.Context(), key, secret); !apierrors.IsNotFound(err) {
 			t.Fatalf("got %v and the finalizers %v, want not found", err, secret.Finalizers)
 		}
@@ -121,7 +115,7 @@ func TestASecretOutsideTheSelectionsIsReadOnceForEachVersion(t *testing.T) {
 	for _, value := range []string{"one", "two"} {
 		for _, name := range []string{"named", "unrelated"} {
 			_, err := secrets.Apply(t.Context(), corev1ac.Secret(name, namespace).WithStringData(map[string]string{"k": value}), metav1.ApplyOptions{FieldManager: "person"})
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		for range 5 {
 			sandboxtest.Eventually(t, func() error {
@@ -134,7 +128,7 @@ func TestASecretOutsideTheSelectionsIsReadOnceForEachVersion(t *testing.T) {
 		}
 	}
 	requests, err := cp.Requests()
-	must(t, err)
+	expect.NoError(t, err)
 	gets := map[string]int{}
 	for _, request := range requests {
 		if request.UserAgent == controllertest.UserAgent(t) && request.Verb == "get" && request.Resource == "secrets" {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/graft-fleet/graft/internal/controller"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox/netfault"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
@@ -23,7 +24,7 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
 			proxy, err := netfault.Start(cp.Config.Host)
-			must(t, err)
+			expect.NoError(t, err)
 			t.Cleanup(func() { _ = proxy.Stop() })
 			options := manager.Options{
 				LeaderElection: true, LeaderElectionID: "lease", LeaderElectionNamespace: sandboxtest.Namespace(t, cp), LeaderElectionReleaseOnCancel: true,
@@ -31,9 +32,9 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 			}
 			options.Metrics.BindAddress = "0"
 			rt, err := controller.NewRuntime(proxy.Config(cp.Config), controller.Options{Manager: options})
-			must(t, err)
+			expect.NoError(t, err)
 			// While this stops, client-go has time to try again.
-			must(t, rt.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			expect.NoError(t, rt.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
 				<-ctx.Done()
 				time.Sleep(4 * *options.RetryPeriod)
 				return nil
@@ -45,7 +46,7 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 			leases := cp.Client.CoordinationV1().Leases(options.LeaderElectionNamespace)
 			if duration == time.Hour {
 				_, err = leases.Patch(t.Context(), "lease", types.MergePatchType, []byte(`{"spec":{"holderIdentity":"successor"}}`), metav1.PatchOptions{})
-				must(t, err)
+				expect.NoError(t, err)
 			} else {
 				proxy.Silence()
 			}
@@ -53,7 +54,7 @@ func TestALeaderStopsOnceItsLeaseMayBeAnothers(t *testing.T) {
 				t.Errorf("the manager ended with %v", err)
 			}
 			lease, err := leases.Get(t.Context(), "lease", metav1.GetOptions{})
-			if must(t, err); *lease.Spec.HolderIdentity == "" || (duration == time.Hour && *lease.Spec.HolderIdentity != "successor") {
+			if expect.NoError(t, err); *lease.Spec.HolderIdentity == "" || (duration == time.Hour && *lease.Spec.HolderIdentity != "successor") {
 				t.Errorf("it wrote the holder %q to a Lease that it had lost", *lease.Spec.HolderIdentity)
 			}
 		})

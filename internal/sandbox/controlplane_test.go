@@ -13,28 +13,22 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestRequestsAreCompleteAndNameTheUser(t *testing.T) {
 	cp := sandboxtest.Shared(t)
 	namespace := sandboxtest.Namespace(t, cp)
 	config, _, err := cp.User("reader", "team")
-	must(t, err)
+	expect.NoError(t, err)
 	stranger := rest.AnonymousClientConfig(config)
 	stranger.BearerToken = "expired"
 	before, err := cp.Requests()
-	must(t, err)
+	expect.NoError(t, err)
 
 	var want []string
 	for i := range 30 {
@@ -44,7 +38,7 @@ func TestRequestsAreCompleteAndNameTheUser(t *testing.T) {
 		want = append(want, []string{"admin " + object.Name + " 201", "reader  403", "  401"}[i%3])
 
 		requests, err := cp.Requests()
-		must(t, err)
+		expect.NoError(t, err)
 		var got []string
 		for _, r := range requests[len(before):] {
 			if r.IsWrite() && r.Resource == "configmaps" && r.Namespace == namespace {
@@ -62,7 +56,7 @@ func TestRequestsAreCompleteAndNameTheUser(t *testing.T) {
 
 func TestInstalledCRDsAreServedAndStrict(t *testing.T) {
 	cp := sandboxtest.Shared(t)
-	must(t, cp.InstallCRDs(t.Context(), []byte(`---
+	expect.NoError(t, cp.InstallCRDs(t.Context(), []byte(`---
 # An empty document.
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -77,7 +71,7 @@ spec:
   - {name: v2, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
 `)))
 	const widget = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\n"
-	must(t, cp.Apply(t.Context(), []byte(widget+"size: 1")))
+	expect.NoError(t, cp.Apply(t.Context(), []byte(widget+"size: 1")))
 	if err := cp.Apply(t.Context(), []byte(widget+"colour: red")); err == nil || !strings.Contains(err.Error(), "colour") {
 		t.Errorf("an unknown field gave %v", err)
 	}
@@ -89,7 +83,7 @@ func TestControllerManagerWorksOnItsOwnServerOnly(t *testing.T) {
 	if _, err := sandboxtest.Shared(t).Client.CoreV1().Namespaces().Get(t.Context(), namespace, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("another server on the same etcd answered %v for the namespace", err)
 	}
-	must(t, cp.Apply(t.Context(), []byte(`
+	expect.NoError(t, cp.Apply(t.Context(), []byte(`
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: `+namespace+`}
@@ -109,7 +103,7 @@ spec:
 		}
 	}
 	sandboxtest.Eventually(t, pods(1))
-	must(t, cp.Client.AppsV1().Deployments(namespace).Delete(t.Context(), "web", metav1.DeleteOptions{}))
+	expect.NoError(t, cp.Client.AppsV1().Deployments(namespace).Delete(t.Context(), "web", metav1.DeleteOptions{}))
 	sandboxtest.Eventually(t, pods(0))
 }
 
@@ -131,7 +125,7 @@ func TestAQuietResourceListsAtTheLatestVersion(t *testing.T) {
 	cp := sandboxtest.Shared(t)
 	quiet := cp.Client.CoreV1().PodTemplates(sandboxtest.Namespace(t, cp))
 	latest, err := quiet.List(t.Context(), metav1.ListOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = quiet.List(t.Context(), metav1.ListOptions{ResourceVersion: latest.ResourceVersion})
-	must(t, err)
+	expect.NoError(t, err)
 }

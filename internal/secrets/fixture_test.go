@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,7 @@ import (
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/connect"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -88,12 +88,7 @@ func (f *fixture) must(err error) {
 	}
 }
 
-func same(want, got any) error {
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		return fmt.Errorf("(-want +got):\n%s", diff)
-	}
-	return nil
-}
+func same(want, got any) error { return expect.Same(want, got, cmpopts.EquateEmpty()) }
 
 func (f *fixture) equal(want, got any) { f.Helper(); f.must(same(want, got)) }
 

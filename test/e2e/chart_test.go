@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -24,18 +25,18 @@ func podIsRestricted(w world) {
 	w.must(w.Hub.Apply(w.Context(), []byte("{apiVersion: v1, kind: Namespace, metadata: {name: graft-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")))
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: "operator"}, Spec: deployment.Spec.Template.Spec}
 	w.must(w.Client.Create(w.Context(), pod, client.DryRunAll))
-	w.must(same([]any{int32(2), true}, []any{*deployment.Spec.Replicas, *pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem}))
+	w.must(expect.Same([]any{int32(2), true}, []any{*deployment.Spec.Replicas, *pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem}))
 }
 
 func crdsOutliveTheRelease(w world) {
 	const crd = "kind: CustomResourceDefinition"
-	w.must(same(0, strings.Count(w.helm("get", "manifest", "graft-a"), crd)))
+	w.must(expect.Same(0, strings.Count(w.helm("get", "manifest", "graft-a"), crd)))
 	w.helm("upgrade", "graft", chart, "--reuse-values")
-	w.must(same(8, strings.Count(w.helm("get", "manifest", "graft"), crd)))
+	w.must(expect.Same(8, strings.Count(w.helm("get", "manifest", "graft"), crd)))
 	w.helm("uninstall", "graft")
-	w.must(same(true, await[greenhouse.Cluster](w, demo.StaticCluster, nil).DeletionTimestamp == nil))
+	w.must(expect.Same(true, await[greenhouse.Cluster](w, demo.StaticCluster, nil).DeletionTimestamp == nil))
 	w.helm("install", "graft", chart, "--set", "controllers={onboarding}")
-	w.must(same(1, strings.Count(w.helm("get", "manifest", "graft"), crd)))
+	w.must(expect.Same(1, strings.Count(w.helm("get", "manifest", "graft"), crd)))
 }
 
 func render(t *testing.T, values string) (string, error) {
@@ -75,10 +76,10 @@ metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {
 		printed, err := exec.Command(operator, "crds", "--controllers", controller).Output()
 		w.must(err)
 		names := crdNames.FindAllString(string(printed), -1)
-		w.must(contains(out, names...))
-		w.must(same(len(names), strings.Count(out, "kind: CustomResourceDefinition")))
+		w.must(expect.Contains(out, names...))
+		w.must(expect.Same(len(names), strings.Count(out, "kind: CustomResourceDefinition")))
 		for _, flag := range regexp.MustCompile(`- "?(--[a-z-]+)`).FindAllStringSubmatch(out, -1) {
-			w.must(contains(string(help), flag[1]+" "))
+			w.must(expect.Contains(string(help), flag[1]+" "))
 		}
 		objects, err := sandbox.Decode([]byte(out))
 		w.must(err)
@@ -89,6 +90,6 @@ metrics: {serviceMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {
 				t.Error("the dashboard is not JSON")
 			}
 		}
-		w.must(contains(kinds, "ServiceMonitor", "PrometheusRule", "PodDisruptionBudget", "ConfigMap ConfigMap"))
+		w.must(expect.Contains(kinds, "ServiceMonitor", "PrometheusRule", "PodDisruptionBudget", "ConfigMap ConfigMap"))
 	}
 }

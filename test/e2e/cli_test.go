@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/overview"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
@@ -15,12 +16,12 @@ import (
 )
 
 func statusSaysWhy(w world) {
-	w.must(contains(strings.Join(strings.Fields(w.graft("fleet", "status", "-n", demo.Organization)), " "),
+	w.must(expect.Contains(strings.Join(strings.Fields(w.graft("fleet", "status", "-n", demo.Organization)), " "),
 		"CLUSTER READY VERSION NODES ADD-ONS INSTRUCTION api True", "workerless 0/1 data", "1/1 shop", "api: add-on hello-api is not ready"))
-	w.must(contains(w.graft("fleet", "status", "-A", "-o", "wide"), "NAMESPACE", "TOKEN EXPIRES", "tier=production"))
+	w.must(expect.Contains(w.graft("fleet", "status", "-A", "-o", "wide"), "NAMESPACE", "TOKEN EXPIRES", "tier=production"))
 	var fleet overview.Fleet
 	w.must(json.Unmarshal([]byte(w.graft("fleet", "status", "-A", "-o", "json")), &fleet))
-	w.must(same([]any{3, 0, true}, []any{len(fleet.Clusters), len(fleet.Problems), fleet.Clusters[0].Workerless}))
+	w.must(expect.Same([]any{3, 0, true}, []any{len(fleet.Clusters), len(fleet.Problems), fleet.Clusters[0].Workerless}))
 
 	watch := w.command(sandboxtest.Binary(w.T, "graft"), "fleet", "status", "-A", "--watch")
 	out, err := watch.StdoutPipe()
@@ -34,7 +35,7 @@ func statusSaysWhy(w world) {
 	for !seen && lines.Scan() {
 		seen = lines.Text() == "acme/legacy: nodes: broken not ready"
 	}
-	w.must(same(true, seen))
+	w.must(expect.Same(true, seen))
 	w.must(w.Clusters[demo.StaticCluster].AddNodes(w.Context(), "broken"))
 }
 
@@ -42,13 +43,13 @@ func kubectlAcceptsTheKubeconfig(w world) {
 	kubectl := sandboxtest.Program(w.T, "kubectl")
 	for _, auth := range []string{"kubelogin", "auth-provider"} {
 		text := w.graft("fleet", "kubeconfig", "-A", "--auth", auth)
-		w.must(contains(text, "shop-team", "https://login.example.com"))
-		w.must(same("api\nlegacy\nweb\n", w.run(kubectl, "--kubeconfig", w.file("merged", text), "config", "get-contexts", "-o", "name")))
+		w.must(expect.Contains(text, "shop-team", "https://login.example.com"))
+		w.must(expect.Same("api\nlegacy\nweb\n", w.run(kubectl, "--kubeconfig", w.file("merged", text), "config", "get-contexts", "-o", "name")))
 	}
 	// The sandbox has no identity provider, so a client certificate stands in for the sign-in. The address and CA are the file's.
 	admin := w.Clusters[demo.WorkerCluster].Config
 	one := w.file("one", w.graft("fleet", "kubeconfig", "-n", demo.Organization, demo.WorkerCluster))
-	w.must(contains(w.run(kubectl, "--kubeconfig", one, "--client-certificate", w.file("crt", string(admin.CertData)),
+	w.must(expect.Contains(w.run(kubectl, "--kubeconfig", one, "--client-certificate", w.file("crt", string(admin.CertData)),
 		"--client-key", w.file("key", string(admin.KeyData)), "get", "namespaces"), demo.AddonNamespace))
 }
 

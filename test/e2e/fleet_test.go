@@ -17,6 +17,7 @@ import (
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -66,7 +67,7 @@ func TestFleet(t *testing.T) {
 	step("two shards split the fleet", shardsSplitTheFleet)
 	step("a deleted Shoot is offboarded", deletedShootIsOffboarded)
 	step("the chart's rights sufficed", func(w world) {
-		w.must(same([]sandbox.Request{}, append([]sandbox.Request{}, slices.DeleteFunc(w.requests()["hub"], func(r sandbox.Request) bool { return r.Code != http.StatusForbidden })...)))
+		w.must(expect.Same([]sandbox.Request{}, append([]sandbox.Request{}, slices.DeleteFunc(w.requests()["hub"], func(r sandbox.Request) bool { return r.Code != http.StatusForbidden })...)))
 	})
 	step("the Pod is restricted", podIsRestricted)
 	step("CRDs outlive the release and are never taken over", crdsOutliveTheRelease)
@@ -81,7 +82,7 @@ func (w world) awaitCRDs() {
 func modeStaysWithItsSetter(w world) {
 	hasMode := func(mode greenhouse.ClusterMode) func(*greenhouse.Cluster) error {
 		return func(c *greenhouse.Cluster) error {
-			return errors.Join(same(mode, c.Spec.Mode), same(mode == greenhouse.ModeDefault, c.Status.StatusConditions.Get(greenhouse.PayloadSchedulable).IsTrue()))
+			return errors.Join(expect.Same(mode, c.Spec.Mode), expect.Same(mode == greenhouse.ModeDefault, c.Status.StatusConditions.Get(greenhouse.PayloadSchedulable).IsTrue()))
 		}
 	}
 	w.patch(&corev1.Secret{}, demo.StaticCluster, `{"metadata":{"annotations":{"greenhouse.sap/workerless":"true"}}}`)
@@ -95,7 +96,7 @@ func modeStaysWithItsSetter(w world) {
 	w.patch(&corev1.Secret{}, demo.WorkerCluster, `{"metadata":{"annotations":{"touched":"1"}}}`)
 	w.settle()
 	await(w, demo.WorkerCluster, hasMode(greenhouse.ModeWorkerless))
-	w.must(same(1, w.revisions()))
+	w.must(expect.Same(1, w.revisions()))
 	w.patch(&greenhouse.Cluster{}, demo.WorkerCluster, `{"spec":{"mode":"Default"}}`)
 	await(w, demo.Addon+"-"+demo.WorkerCluster, func(p *greenhouse.Plugin) error { return isReady(p.Status.StatusConditions, true) })
 }
@@ -144,7 +145,7 @@ func badInputNamesTheField(w world) {
 		})
 		w.relabelsAnotherShoot(fmt.Sprint("round-", i))
 		after := await(w, demo.WorkerCluster, func(c *greenhouse.Cluster) error { return isReady(c.Status.StatusConditions, true) })
-		w.must(errors.Join(same(before.UID, after.UID), same(before.Labels, after.Labels)))
+		w.must(errors.Join(expect.Same(before.UID, after.UID), expect.Same(before.Labels, after.Labels)))
 
 		w.patch(&shootgrafter.CareInstruction{}, demo.ShopInstruction, `{"spec":`+tc.mends+`}`)
 		await(w, demo.ShopInstruction, func(ci *shootgrafter.CareInstruction) error { return isReady(ci.Status.StatusConditions, true) })
@@ -152,16 +153,16 @@ func badInputNamesTheField(w world) {
 	good := await[greenhouse.ClusterKubeconfig](w, demo.StaticCluster, nil)
 	w.patch(&corev1.Secret{}, demo.StaticCluster, `{"metadata":{"annotations":{"greenhouse.sap/oidc-override":"{not json"}}}`)
 	await(w, demo.StaticCluster, func(k *greenhouse.ClusterKubeconfig) error {
-		return errors.Join(isReady(k.Status.StatusConditions, false, greenhouse.AnnotationOIDCOverride, "write it as"), same(good.Spec, k.Spec))
+		return errors.Join(isReady(k.Status.StatusConditions, false, greenhouse.AnnotationOIDCOverride, "write it as"), expect.Same(good.Spec, k.Spec))
 	})
-	w.must(same(1, w.revisions()))
+	w.must(expect.Same(1, w.revisions()))
 }
 
 // relabelsAnotherShoot changes the workerless Shoot, and waits for its Cluster to follow.
 func (w world) relabelsAnotherShoot(tier string) {
 	w.Helper()
 	w.must(w.Shoots[demo.WorkerlessCluster].Patch(w.Context(), fmt.Sprintf(`{"metadata":{"labels":{"tier":%q}}}`, tier)))
-	await(w, demo.WorkerlessCluster, func(c *greenhouse.Cluster) error { return same(tier, c.Labels["tier"]) })
+	await(w, demo.WorkerlessCluster, func(c *greenhouse.Cluster) error { return expect.Same(tier, c.Labels["tier"]) })
 }
 
 func deletedShootIsOffboarded(w world) {
@@ -171,6 +172,6 @@ func deletedShootIsOffboarded(w world) {
 	}
 	w.awaitGone(&greenhouse.Plugin{}, demo.Addon+"-"+demo.WorkerCluster)
 	// The stand-in's API server outlives its Shoot, so the release could be uninstalled.
-	w.must(same(0, w.revisions()))
+	w.must(expect.Same(0, w.revisions()))
 	await(w, demo.WorkerlessCluster, func(c *greenhouse.Cluster) error { return isReady(c.Status.StatusConditions, true) })
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -46,8 +47,8 @@ func previewShowsWhatAFileWouldDo(w world) {
 			args = append(args, w.file("proposal.yaml", tc.file))
 		}
 		out := w.graft(args...)
-		w.must(contains(strings.Join(strings.Fields(out), " "), tc.says...))
-		w.must(same(true, json.Valid([]byte(w.graft(append(args, "-o", "json")...)))))
+		w.must(expect.Contains(strings.Join(strings.Fields(out), " "), tc.says...))
+		w.must(expect.Same(true, json.Valid([]byte(w.graft(append(args, "-o", "json")...)))))
 	}
 	for file, says := range map[string]string{
 		instruction("propagateLabel: [tier]"):                                  `proposal.yaml:1: CareInstruction shop: strict decoding error: unknown field "spec.propagateLabel"`,
@@ -58,7 +59,7 @@ func previewShowsWhatAFileWouldDo(w world) {
 		strings.Replace(preset("{}", "Hi"), "v1alpha1", "v1", 1):               "set apiVersion to greenhouse.sap/v1alpha1",
 	} {
 		out, err := w.command(sandboxtest.Binary(w.T, "graft"), "fleet", "preview", w.file("proposal.yaml", file)).CombinedOutput()
-		w.must(contains(fmt.Sprint(string(out), err), says, "exit status 1"))
+		w.must(expect.Contains(fmt.Sprint(string(out), err), says, "exit status 1"))
 	}
 	after, err := w.Hub.Requests()
 	w.must(err)

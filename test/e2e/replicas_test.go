@@ -10,6 +10,7 @@ import (
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -34,12 +35,12 @@ func secondReplicaTakesOver(w world, first *sandbox.Process) *sandbox.Process {
 		return fmt.Errorf("the second replica has not asked for the Lease")
 	})
 	w.settle()
-	w.must(same(leader, w.leader()))
-	w.must(same(len(before["garden"]), len(w.requests()["garden"])))
+	w.must(expect.Same(leader, w.leader()))
+	w.must(expect.Same(len(before["garden"]), len(w.requests()["garden"])))
 
 	_ = first.Kill()
 	w.relabelsAnotherShoot("after-failover")
-	w.must(same(true, leader != w.leader()))
+	w.must(expect.Same(true, leader != w.leader()))
 	return second
 }
 

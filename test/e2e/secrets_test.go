@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/connect"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -67,7 +68,7 @@ secrets: {connectHost: %q, token: {value: %q}, pollingInterval: 1, autoRestart: 
 	}
 	bindings, err := cp.Client.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=graft"})
 	w.must(err)
-	w.must(same(0, len(bindings.Items)))
+	w.must(expect.Same(0, len(bindings.Items)))
 	w.must(cp.Apply(ctx, []byte(warningWithAValue)))
 	for _, namespace := range []string{watched, unwatched} {
 		sandboxtest.Eventually(t, func() error { return cp.Apply(ctx, fmt.Appendf(nil, secretsManifests, namespace)) })
@@ -87,11 +88,11 @@ secrets: {connectHost: %q, token: {value: %q}, pollingInterval: 1, autoRestart: 
 			if err != nil {
 				return err
 			}
-			return same([]string{password, ""}, []string{string(secret.Data["password"]), secret.Annotations[onepassword.AnnotationPendingRollouts]})
+			return expect.Same([]string{password, ""}, []string{string(secret.Data["password"]), secret.Annotations[onepassword.AnnotationPendingRollouts]})
 		})
 		web, err := cp.Client.AppsV1().Deployments(watched).Get(ctx, "web", metav1.GetOptions{})
 		w.must(err)
-		w.must(same(int64(i+1), web.Generation))
+		w.must(expect.Same(int64(i+1), web.Generation))
 	}
 
 	requests, err := cp.Requests()
@@ -103,7 +104,7 @@ secrets: {connectHost: %q, token: {value: %q}, pollingInterval: 1, autoRestart: 
 	}
 	log, err := os.ReadFile(logPath)
 	w.must(err)
-	w.must(contains(string(log), "wrote the Secret"))
+	w.must(expect.Contains(string(log), "wrote the Secret"))
 	if text := string(log); strings.Contains(text, "planted") || strings.Contains(text, "cGxhbnRl") || strings.Contains(text, "Response Body") || strings.Contains(text, connect.Token) {
 		t.Errorf("the log has a value:\n%s", log)
 	}
@@ -139,12 +140,12 @@ func TestTheChartGivesOneBackEndItsSettings(t *testing.T) {
 	w := world{T: t}
 	out, err := render(t, `{controllers: [secrets], secrets: {authMethod: service-account, pollingInterval: 1000000}}`)
 	w.must(err)
-	w.must(contains(out, "OP_SERVICE_ACCOUNT_TOKEN", "onepassword-service-account-token", `"1000000"`, "kind: ClusterRoleBinding"))
-	w.must(same(false, strings.Contains(out, "OP_CONNECT")))
+	w.must(expect.Contains(out, "OP_SERVICE_ACCOUNT_TOKEN", "onepassword-service-account-token", `"1000000"`, "kind: ClusterRoleBinding"))
+	w.must(expect.Same(false, strings.Contains(out, "OP_CONNECT")))
 	out, err = render(t, `{controllers: [secrets, clusters], secrets: {tls: {trust: {secret: my-ca}}, watchNamespace: [a]}}`)
 	w.must(err)
-	w.must(contains(out, "SSL_CERT_FILE", `secretName: "my-ca"`, "mountPath: /etc/graft-connect", `namespace: "a"`))
-	w.must(same(1, strings.Count(out, "kind: ClusterRoleBinding")))
+	w.must(expect.Contains(out, "SSL_CERT_FILE", `secretName: "my-ca"`, "mountPath: /etc/graft-connect", `namespace: "a"`))
+	w.must(expect.Same(1, strings.Count(out, "kind: ClusterRoleBinding")))
 }
 
 func TestAPollingIntervalOfZeroIsRefused(t *testing.T) {
@@ -161,7 +162,7 @@ func TestTheSecretsExampleRunsInTheSandbox(t *testing.T) {
 	sandboxtest.Program(t, "kubectl")
 	sandboxtest.Binary(t, "graft-operator")
 	out, err := exec.CommandContext(t.Context(), sandboxtest.Binary(t, "graft-sandbox"), "secrets", "--dir", t.TempDir(), "--", "kubectl", "get", "opi", "-A", "-o", "name").CombinedOutput()
-	if err != nil || contains(string(out), "All 3 checks held", "onepassworditem.onepassword.com/database") != nil {
+	if err != nil || expect.Contains(string(out), "All 3 checks held", "onepassworditem.onepassword.com/database") != nil {
 		t.Errorf("%v: %s", err, out)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/api/meta"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -43,22 +43,6 @@ func (w world) must(err error) {
 	if err != nil {
 		w.Fatal(err)
 	}
-}
-
-func same(want, got any) error {
-	if diff := cmp.Diff(want, got); diff != "" {
-		return fmt.Errorf("(-want +got):\n%s", diff)
-	}
-	return nil
-}
-
-func contains(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-	return nil
 }
 
 // command prepares a program that sees only the hub, and none of the user's configuration.
@@ -156,7 +140,7 @@ func isReady(conditions meta.StatusConditions, want bool, parts ...string) error
 	if ready.Status == "" || ready.IsTrue() != want {
 		return fmt.Errorf("want Ready %t in %+v", want, conditions.Conditions)
 	}
-	return contains(ready.Message, parts...)
+	return expect.Contains(ready.Message, parts...)
 }
 
 // requests returns what operators have asked of every server, by server.
@@ -197,6 +181,6 @@ func (w world) settle() {
 	sandboxtest.Eventually(w.T, func() error {
 		before := w.requests()
 		time.Sleep(2 * time.Second)
-		return same([]string(nil), w.writesSince(before))
+		return expect.Same([]string(nil), w.writesSince(before))
 	})
 }

@@ -23,6 +23,7 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
@@ -93,7 +94,7 @@ func TestAKubeconfigSecretBecomesAReadyClusterInAtMostSevenWrites(t *testing.T) 
 		}
 	}
 	f.must(f.hub.Delete(t.Context(), secret))
-	sandboxtest.Eventually(t, func() error { return same("", f.series()) })
+	sandboxtest.Eventually(t, func() error { return expect.Same("", f.series()) })
 }
 
 func TestTheOIDCKubeconfigFollowsItsInputs(t *testing.T) {
@@ -109,14 +110,14 @@ func TestTheOIDCKubeconfigFollowsItsInputs(t *testing.T) {
 	f.patch(&corev1.Secret{}, "c", fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, greenhouse.AnnotationAPIServerURL, proxy.URL))
 	f.setKey("c", "ca.crt", base64.StdEncoding.AppendEncode(nil, bundle))
 	published := f.awaitKubeconfig("c", func(k *greenhouse.ClusterKubeconfig) error {
-		return same(greenhouse.KubeconfigServer{Server: proxy.URL, CertificateAuthorityData: bundle}, k.Spec.Kubeconfig.Clusters[0].Cluster)
+		return expect.Same(greenhouse.KubeconfigServer{Server: proxy.URL, CertificateAuthorityData: bundle}, k.Spec.Kubeconfig.Clusters[0].Cluster)
 	})
 	f.equal(token, f.hubKubeconfig("c").User.Token)
 
 	f.patch(&greenhouse.Cluster{}, "c", `{"spec":{"kubeConfig":{"maxTokenValidity":24}}}`)
 	f.patch(&corev1.Secret{}, "c", `{"data":{"greenhousekubeconfig":null}}`)
 	f.awaitCluster("c", func(c *greenhouse.Cluster) error {
-		return same(24*time.Hour, time.Until(c.Status.BearerTokenExpirationTimestamp.Time).Round(time.Hour))
+		return expect.Same(24*time.Hour, time.Until(c.Status.BearerTokenExpirationTimestamp.Time).Round(time.Hour))
 	})
 	f.equal(published.Generation, f.awaitKubeconfig("c", nil).Generation)
 }
@@ -210,7 +211,7 @@ func TestConnectionSettingsCarryOverAndFollowTheUsersKubeconfig(t *testing.T) {
 	f.setKey("c", "kubeconfig", f.edited(original, func(server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
 		server.TLSServerName, *user = "localhost", clientcmdapi.AuthInfo{Token: "expired"}
 	}))
-	sandboxtest.Eventually(t, func() error { return same("localhost", f.hubKubeconfig("c").Cluster.TLSServerName) })
+	sandboxtest.Eventually(t, func() error { return expect.Same("localhost", f.hubKubeconfig("c").Cluster.TLSServerName) })
 
 	dead := f.proxy()
 	dead.Refuse()
@@ -218,7 +219,7 @@ func TestConnectionSettingsCarryOverAndFollowTheUsersKubeconfig(t *testing.T) {
 	c := f.awaitCondition("c", meta.True(greenhouse.KubeConfigValid, "", "names another server"))
 	f.must(matches(&c.Status.StatusConditions, meta.True(meta.Ready, "", "")))
 	dead.Pass()
-	sandboxtest.Eventually(t, func() error { return same(dead.URL, f.hubKubeconfig("c").Cluster.Server) })
+	sandboxtest.Eventually(t, func() error { return expect.Same(dead.URL, f.hubKubeconfig("c").Cluster.Server) })
 }
 
 func TestSilentClustersDelayNoOther(t *testing.T) {
@@ -305,12 +306,12 @@ func TestAWatchThatEndsCostsNoFurtherListOfNodes(t *testing.T) {
 		}
 		return n
 	}
-	sandboxtest.Eventually(t, func() error { return same(true, count("watch", "nodes") > 0) })
+	sandboxtest.Eventually(t, func() error { return expect.Same(true, count("watch", "nodes") > 0) })
 	lists, watches, visits := count("list", "nodes"), count("watch", "nodes"), count("create", "selfsubjectaccessreviews")
 	proxy.Refuse()
 	proxy.Pass()
 	sandboxtest.Eventually(t, func() error {
-		return same(true, count("watch", "nodes") > watches && count("create", "selfsubjectaccessreviews") > visits)
+		return expect.Same(true, count("watch", "nodes") > watches && count("create", "selfsubjectaccessreviews") > visits)
 	})
 	f.equal(lists, count("list", "nodes"))
 }

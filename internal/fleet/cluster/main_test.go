@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	gocmp "github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,7 @@ import (
 	"github.com/graft-fleet/graft/api/meta"
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/cluster"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/internal/sandbox"
@@ -92,14 +92,7 @@ func (f *fixture) must(err error) {
 
 func (f *fixture) equal(want, got any) {
 	f.Helper()
-	f.must(same(want, got))
-}
-
-func same(want, got any) error {
-	if diff := gocmp.Diff(want, got); diff != "" {
-		return fmt.Errorf("(-want +got):\n%s", diff)
-	}
-	return nil
+	f.must(expect.Same(want, got))
 }
 
 func (f *fixture) apply(manifests string) {
@@ -272,5 +265,5 @@ func (f *fixture) restart() {
 	f.stop()
 	before := reviews()
 	f.start()
-	sandboxtest.Eventually(f.T, func() error { return same(true, reviews() > before) })
+	sandboxtest.Eventually(f.T, func() error { return expect.Same(true, reviews() > before) })
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 )
 
 func (f *fixture) awaitClient(id, secret string, ready meta.Condition) {
 	f.Helper()
 	f.awaitKubeconfig("c", func(k *greenhouse.ClusterKubeconfig) error {
 		return errors.Join(matches(&k.Status.StatusConditions, ready),
-			same(kv{"client-id": id, "client-secret": secret, "idp-issuer-url": "https://login.example.com"}, k.Spec.Kubeconfig.Users[0].User.AuthProvider.Config))
+			expect.Same(kv{"client-id": id, "client-secret": secret, "idp-issuer-url": "https://login.example.com"}, k.Spec.Kubeconfig.Users[0].User.AuthProvider.Config))
 	})
 }
 
@@ -80,6 +81,6 @@ func TestTheKubeconfigDoesNotCarryAToolsTrackingLabels(t *testing.T) {
 	f.register(f.oidcSecret("c"))
 	f.patch(&greenhouse.Cluster{}, "c", `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"app","shoot-grafter.cloudoperators.dev/careinstruction":"ci"}}}`)
 	f.awaitKubeconfig("c", func(k *greenhouse.ClusterKubeconfig) error {
-		return same(kv{greenhouse.LabelCluster: "c", shootgrafter.LabelCareInstruction: "ci"}, k.Labels)
+		return expect.Same(kv{greenhouse.LabelCluster: "c", shootgrafter.LabelCareInstruction: "ci"}, k.Labels)
 	})
 }

@@ -10,14 +10,15 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
 
 func (f *fixture) awaitLabels(name string, want kv) {
 	f.Helper()
 	want[greenhouse.LabelCluster] = name
-	f.awaitCluster(name, func(c *greenhouse.Cluster) error { return same(want, c.Labels) })
-	f.awaitKubeconfig(name, func(k *greenhouse.ClusterKubeconfig) error { return same(want, k.Labels) })
+	f.awaitCluster(name, func(c *greenhouse.Cluster) error { return expect.Same(want, c.Labels) })
+	f.awaitKubeconfig(name, func(k *greenhouse.ClusterKubeconfig) error { return expect.Same(want, k.Labels) })
 }
 
 func TestListedKeysPropagateWithASortedRecordAndLeaveAgain(t *testing.T) {
@@ -65,9 +66,9 @@ func TestAModeStaysWithWhoeverSetIt(t *testing.T) {
 			if workerless {
 				schedulable = meta.False(greenhouse.PayloadSchedulable, greenhouse.ReasonWorkerlessCluster, "")
 			}
-			return errors.Join(same(mode, c.Spec.Mode), matches(&c.Status.StatusConditions, schedulable),
-				matches(&c.Status.StatusConditions, meta.True(meta.Ready, "", "")), same(workerless, c.Status.Nodes == nil),
-				same(workerless, c.Status.StatusConditions.Get(greenhouse.AllNodesReady).Status == ""))
+			return errors.Join(expect.Same(mode, c.Spec.Mode), matches(&c.Status.StatusConditions, schedulable),
+				matches(&c.Status.StatusConditions, meta.True(meta.Ready, "", "")), expect.Same(workerless, c.Status.Nodes == nil),
+				expect.Same(workerless, c.Status.StatusConditions.Get(greenhouse.AllNodesReady).Status == ""))
 		})
 	}
 	annotate := func(name, value string) {
@@ -88,7 +89,7 @@ func TestAModeStaysWithWhoeverSetIt(t *testing.T) {
 	for _, value := range []string{`"true"`, "null"} {
 		before := len(controllertest.Writes(t, f.hubServer))
 		annotate("chosen", value)
-		sandboxtest.Eventually(t, func() error { return same(true, len(controllertest.Writes(t, f.hubServer)) > before) })
+		sandboxtest.Eventually(t, func() error { return expect.Same(true, len(controllertest.Writes(t, f.hubServer)) > before) })
 	}
 	f.staysQuiet(f.restart)
 	awaitMode("chosen", greenhouse.ModeWorkerless)

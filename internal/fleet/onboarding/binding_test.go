@@ -14,6 +14,7 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 )
@@ -62,7 +63,7 @@ func (f *fixture) unbind() {
 }
 
 func isBound(secret *corev1.Secret) error {
-	return contains(secret.Annotations[shootgrafter.AnnotationShootAccess], `"bound":true`)
+	return expect.Contains(secret.Annotations[shootgrafter.AnnotationShootAccess], `"bound":true`)
 }
 
 func TestRestartOnASettledFleetWritesNothing(t *testing.T) {

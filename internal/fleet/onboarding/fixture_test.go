@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,6 +24,7 @@ import (
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/controller/controllertest"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/internal/sandbox"
@@ -107,15 +107,6 @@ func (f *fixture) equal(want, got any) {
 func differ(want, got any) error {
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		return fmt.Errorf("(-want +got):\n%s", diff)
-	}
-	return nil
-}
-
-func contains(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q lacks %q", text, part)
-		}
 	}
 	return nil
 }
@@ -263,7 +254,7 @@ func hasCA(bundle []byte) func(*corev1.Secret) error {
 
 func isFor(shoot *garden.Shoot) func(*corev1.Secret) error {
 	return func(secret *corev1.Secret) error {
-		return contains(secret.Annotations[shootgrafter.AnnotationShoot], string(shoot.UID))
+		return expect.Contains(secret.Annotations[shootgrafter.AnnotationShoot], string(shoot.UID))
 	}
 }
 
@@ -321,7 +312,7 @@ func (f *fixture) listed(instruction, shoot string, state shootgrafter.ShootStat
 		if len(entries) != 1 || entries[0].Status != state {
 			return fmt.Errorf("want %s once as %s, in %+v", shoot, state, ci.Status)
 		}
-		return contains(entries[0].Message, words...)
+		return expect.Contains(entries[0].Message, words...)
 	})
 }
 
@@ -332,7 +323,7 @@ func (f *fixture) condition(instruction, conditionType string, status metav1.Con
 		if got.Status != status || got.Reason != reason {
 			return fmt.Errorf("want %s/%s, got %+v", status, reason, got)
 		}
-		return contains(got.Message, words...)
+		return expect.Contains(got.Message, words...)
 	})
 }
 
@@ -354,7 +345,7 @@ func (f *fixture) event(eventType, reason, shoot string) {
 	f.eventually(func() error {
 		for _, e := range f.events(reason) {
 			if e.Type == eventType && e.Action == reason && e.Regarding.Kind == "CareInstruction" && e.Related != nil && e.Related.Name == shoot {
-				return contains(e.Note, shoot)
+				return expect.Contains(e.Note, shoot)
 			}
 		}
 		return fmt.Errorf("no %s event %s about %s", eventType, reason, shoot)

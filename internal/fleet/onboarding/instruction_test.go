@@ -14,6 +14,7 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -162,7 +163,7 @@ func TestManyShootsCanBeToldApartInFewEvents(t *testing.T) {
 		for _, event := range f.events("SecretCreated") {
 			notes += event.Note
 		}
-		return contains(notes, names...)
+		return expect.Contains(notes, names...)
 	})
 	if events := len(f.events("SecretCreated")); events > len(names)/2 {
 		t.Errorf("%d events for %d Shoots", events, len(names))

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 	"github.com/graft-fleet/graft/pkg/apply"
@@ -65,7 +66,7 @@ func TestPreviewWritesNothingAndForetellsTheController(t *testing.T) {
 	}
 
 	_, err := onboarding.Preview(f.Context(), f.hub, f.pool(), ownership.Default(), f.instruction("ci", spec{ShootSelector: selecting(nil, "1 +")}))
-	if err == nil || contains(err.Error(), "spec.shootSelector.expression") != nil {
+	if err == nil || expect.Contains(err.Error(), "spec.shootSelector.expression") != nil {
 		t.Errorf("a bad expression gave %v", err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/propagation"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
@@ -238,7 +239,7 @@ func TestWriterThatKeepsDeletingASecretIsBrakedAndReported(t *testing.T) {
 	f.run(spec{})
 	f.await("ci", func(ci *shootgrafter.CareInstruction) error {
 		f.must(client.IgnoreNotFound(f.hub.Delete(f.Context(), &corev1.Secret{ObjectMeta: f.named("web")})))
-		return contains(fmt.Sprint(ci.Status.Shoots), "another writer keeps changing Secret")
+		return expect.Contains(fmt.Sprint(ci.Status.Shoots), "another writer keeps changing Secret")
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/issuers"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
@@ -136,7 +137,7 @@ func TestOnlyIssuersThatWereAddedAreRemoved(t *testing.T) {
 	f.trusts("theirs", newIssuer, theirIssuer)
 
 	f.patchSpec(`{"authenticationConfigMapName":null}`)
-	f.must(contains(f.trusts("theirs", theirIssuer).Data["config.yaml"], "# Our own people."))
+	f.must(expect.Contains(f.trusts("theirs", theirIssuer).Data["config.yaml"], "# Our own people."))
 	f.reconciled(shoot, 3)
 	f.secret("web", hasAnnotation(shootgrafter.AnnotationShootAccess, ""))
 }

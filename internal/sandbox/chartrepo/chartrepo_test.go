@@ -8,17 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/chartrepo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func chart(version string) fs.FS {
 	return chartrepo.Files(map[string]string{
@@ -39,10 +33,10 @@ func helmRenders(t *testing.T, version string, args ...string) {
 
 func TestHelmReadsVersionsAddedLater(t *testing.T) {
 	repository, err := chartrepo.Start(chart("1.0.0"))
-	must(t, err)
-	defer func() { must(t, repository.Stop()) }()
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, repository.Stop()) }()
 	helmRenders(t, "1.0.0", "hello", "--repo", repository.URL)
-	must(t, repository.Add(chart("1.1.0")))
+	expect.NoError(t, repository.Add(chart("1.1.0")))
 	if got := repository.Downloads("hello", "1.1.0"); got != 0 {
 		t.Errorf("%d downloads of the new version", got)
 	}
@@ -54,17 +48,17 @@ func TestHelmReadsVersionsAddedLater(t *testing.T) {
 
 func TestHelmPullsFromTheRegistry(t *testing.T) {
 	authority, err := sandbox.NewAuthority("registry")
-	must(t, err)
+	expect.NoError(t, err)
 	caFile := filepath.Join(t.TempDir(), "ca.crt")
-	must(t, os.WriteFile(caFile, authority.PEM, 0o600))
+	expect.NoError(t, os.WriteFile(caFile, authority.PEM, 0o600))
 	for flag, authority := range map[string]*sandbox.Authority{"--plain-http": nil, "--ca-file=" + caFile: authority} {
 		registry, err := chartrepo.StartRegistry(authority)
-		must(t, err)
-		must(t, registry.Push(t.Context(), chart("1.0.0+build")))
+		expect.NoError(t, err)
+		expect.NoError(t, registry.Push(t.Context(), chart("1.0.0+build")))
 		helmRenders(t, "1.0.0+build", registry.URL+"/hello", flag)
 		if got := registry.Downloads("hello", "1.0.0+build"); got != 1 {
 			t.Errorf("%s: %d downloads, want 1", flag, got)
 		}
-		must(t, registry.Stop())
+		expect.NoError(t, registry.Stop())
 	}
 }

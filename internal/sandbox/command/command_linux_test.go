@@ -11,18 +11,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // processesIn returns the command lines that mention dir.
 func processesIn(dir string) (lines []string) {
@@ -38,8 +32,8 @@ func processesIn(dir string) (lines []string) {
 func start(t *testing.T, cmd *exec.Cmd) *sandbox.Process {
 	t.Helper()
 	process, err := sandbox.StartForeground(cmd)
-	must(t, err)
-	t.Cleanup(func() { must(t, process.Kill()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, process.Kill()) })
 	return process
 }
 
@@ -54,9 +48,9 @@ func run(t *testing.T, cmd *exec.Cmd) (stdout, stderr string, code int) {
 func TestCommandGetsTheFleetAndSetsTheExitCode(t *testing.T) {
 	sandboxtest.Program(t, "kubectl")
 	temporary := filepath.Join(t.TempDir(), "with space")
-	must(t, os.Mkdir(temporary, 0o700))
+	expect.NoError(t, os.Mkdir(temporary, 0o700))
 	own := filepath.Join(t.TempDir(), "config")
-	must(t, os.WriteFile(own, []byte("not a kubeconfig"), 0o600))
+	expect.NoError(t, os.WriteFile(own, []byte("not a kubeconfig"), 0o600))
 	cmd := exec.Command(sandboxtest.Binary(t, "graft-sandbox"), "--", "sh", "-ec", `
 		export KUBECACHEDIR="$GRAFT_SANDBOX_DIR/cache"
 		kubectl config current-context
@@ -82,21 +76,21 @@ func TestInterruptStopsEverything(t *testing.T) {
 	binary, dir := sandboxtest.Binary(t, "graft-sandbox"), t.TempDir()
 	cmd := exec.Command(binary, "--dir", dir, "-o", "json")
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	process := start(t, cmd)
 	var ready struct{ Kubeconfigs map[string]string }
-	must(t, json.NewDecoder(bufio.NewReader(stdout)).Decode(&ready))
+	expect.NoError(t, json.NewDecoder(bufio.NewReader(stdout)).Decode(&ready))
 
 	if _, stderr, code := run(t, exec.Command(binary, "--dir", dir)); code != 1 || !strings.Contains(stderr, "another sandbox is running") {
 		t.Errorf("a second sandbox in the folder gave exit %d: %s", code, stderr)
 	}
 	_, err = os.Stat(ready.Kubeconfigs["hub"])
-	must(t, err)
+	expect.NoError(t, err)
 	if running := processesIn(dir); len(running) < 7 {
 		t.Errorf("want the sandbox, etcd and five API servers, got %v", running)
 	}
-	must(t, cmd.Process.Signal(os.Interrupt))
-	must(t, process.Wait())
+	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
+	expect.NoError(t, process.Wait())
 	if left := processesIn(dir); left != nil {
 		t.Errorf("left %v", left)
 	}
@@ -113,7 +107,7 @@ func TestSignalsDuringTheStartLeaveNoProcess(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, cmd.Process.Signal(signal))
+		expect.NoError(t, cmd.Process.Signal(signal))
 		<-process.Done()
 		sandboxtest.Eventually(t, func() error {
 			if left := processesIn(dir); left != nil {
@@ -127,7 +121,7 @@ func TestSignalsDuringTheStartLeaveNoProcess(t *testing.T) {
 func TestBadInputIsRefusedBeforeAnythingStarts(t *testing.T) {
 	dir := t.TempDir()
 	own := filepath.Join(dir, "hub.kubeconfig")
-	must(t, os.WriteFile(own, []byte("mine"), 0o600))
+	expect.NoError(t, os.WriteFile(own, []byte("mine"), 0o600))
 	for _, tc := range []struct {
 		args    []string
 		code    int

@@ -6,30 +6,24 @@ import (
 	"testing"
 
 	"github.com/graft-fleet/graft/api/crds"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox/demo"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestExampleWithoutAnOperator(t *testing.T) {
 	example, err := demo.Start(t.Context(), t.TempDir())
-	must(t, err)
-	t.Cleanup(func() { must(t, example.Stop()) })
-	must(t, example.Hub.InstallCRDs(t.Context(), crds.All()))
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, example.Stop()) })
+	expect.NoError(t, example.Hub.InstallCRDs(t.Context(), crds.All()))
 
 	t.Run("the manifests pass strict validation", func(t *testing.T) {
 		manifests, err := example.HubManifests()
-		must(t, err)
+		expect.NoError(t, err)
 		if strings.Contains(string(manifests), "${") {
 			t.Error("a placeholder is left")
 		}
-		must(t, example.ApplyExamples(t.Context()))
+		expect.NoError(t, example.ApplyExamples(t.Context()))
 	})
 
 	t.Run("no claim holds", func(t *testing.T) {

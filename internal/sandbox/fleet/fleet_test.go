@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/fleet"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
@@ -18,13 +19,6 @@ import (
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func whoAmI(t *testing.T, config *rest.Config) (string, error) {
 	review, err := kubernetes.NewForConfigOrDie(config).AuthenticationV1().SelfSubjectReviews().
@@ -37,10 +31,10 @@ func withToken(t *testing.T, target, issuer *sandbox.ControlPlane, namespace str
 	t.Helper()
 	accounts := issuer.Client.CoreV1().ServiceAccounts(namespace)
 	_, err := accounts.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "robot"}}, metav1.CreateOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
 	request, err = accounts.CreateToken(t.Context(), "robot", request, metav1.CreateOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	config := rest.AnonymousClientConfig(target.Config)
 	config.BearerToken = request.Status.Token
 	return config
@@ -70,8 +64,8 @@ func TestServerFollowsTheShootsAuthenticationConfigMap(t *testing.T) {
 	if _, err := whoAmI(t, config); !apierrors.IsUnauthorized(err) {
 		t.Fatalf("before any issuer: %v", err)
 	}
-	must(t, putAuthentication(t, project, string(f.Hub.AuthenticationConfig("hub:"))))
-	must(t, shoot.Patch(t.Context(), useAuthentication))
+	expect.NoError(t, putAuthentication(t, project, string(f.Hub.AuthenticationConfig("hub:"))))
+	expect.NoError(t, shoot.Patch(t.Context(), useAuthentication))
 	sandboxtest.Eventually(t, func() error {
 		_, err := whoAmI(t, config)
 		return err
@@ -86,9 +80,9 @@ func TestNodesChange(t *testing.T) {
 		{Name: "n", Ready: corev1.ConditionFalse, Labels: map[string]string{"a": "b"}},
 		{Name: "n", Cordoned: true},
 	} {
-		must(t, server.SetNode(t.Context(), want))
+		expect.NoError(t, server.SetNode(t.Context(), want))
 		node, err := server.Client.CoreV1().Nodes().Get(t.Context(), "n", metav1.GetOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		got := sandbox.Node{Name: node.Name, Labels: node.Labels, Cordoned: node.Spec.Unschedulable}
 		for _, condition := range node.Status.Conditions {
 			got.Ready = condition.Status

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 	"github.com/graft-fleet/graft/internal/sandbox/sandboxtest"
@@ -43,7 +44,7 @@ func requestAdminKubeconfig(t *testing.T, caller *rest.Config, namespace, name, 
 		Body([]byte(`{"apiVersion":"authentication.gardener.cloud/v1alpha1","kind":"AdminKubeconfigRequest","spec":` + spec + `}`)).
 		Do(t.Context()).StatusCode(&code).Raw()
 	if err == nil {
-		must(t, json.Unmarshal(body, &struct{ Status *adminKubeconfig }{&status}))
+		expect.NoError(t, json.Unmarshal(body, &struct{ Status *adminKubeconfig }{&status}))
 	}
 	return status, code
 }
@@ -59,7 +60,7 @@ func TestAdminKubeconfig(t *testing.T) {
 	f.Shoot(t, garden.ShootOptions{Namespace: namespace, Name: "no-ca", NoCA: true})
 	robot := withToken(t, f.Garden.ControlPlane, f.Garden.ControlPlane, namespace)
 	_, err := f.Garden.AddMember(t.Context(), namespace, "system:serviceaccount:"+namespace+":robot", garden.RoleAdmin)
-	must(t, err)
+	expect.NoError(t, err)
 	hubAdmin := rest.CopyConfig(admin)
 	hubAdmin.CertData, hubAdmin.KeyData = f.Hub.Config.CertData, f.Hub.Config.KeyData
 
@@ -96,9 +97,9 @@ func TestAdminKubeconfig(t *testing.T) {
 				t.Errorf("expires at %s, want in %s", status.ExpirationTimestamp, tc.lifetime)
 			}
 			config, err := clientcmd.RESTConfigFromKubeConfig(status.Kubeconfig)
-			must(t, err)
+			expect.NoError(t, err)
 			_, err = kubernetes.NewForConfigOrDie(config).RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{})
-			must(t, err)
+			expect.NoError(t, err)
 		})
 	}
 	if got := shoot.AdminKubeconfigs(); got != 3 {
@@ -120,14 +121,14 @@ func TestViewerWatchesItsOwnProjectOnly(t *testing.T) {
 	}
 
 	watch, err := shoots.Namespace(project.Namespace).Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(90))})
-	must(t, err)
+	expect.NoError(t, err)
 	defer watch.Stop()
 	f.Shoot(t, garden.ShootOptions{Namespace: project.Namespace, Name: "a"})
 	if event := <-watch.ResultChan(); event.Type != "ADDED" {
 		t.Errorf("got %v", event)
 	}
 	requests, err := f.Garden.Requests()
-	must(t, err)
+	expect.NoError(t, err)
 	if !slices.ContainsFunc(requests, func(r sandbox.Request) bool { return r.Verb == "watch" && r.User == project.Viewer.User }) {
 		t.Error("the audit log does not name the viewer")
 	}
@@ -148,12 +149,12 @@ func TestReconcileOperationIsConsumed(t *testing.T) {
 		{"Failed", "retry", "", 1},
 	} {
 		shoot := f.Shoot(t, garden.ShootOptions{Namespace: namespace, Name: fmt.Sprint("s", i)})
-		must(t, shoot.PatchStatus(t.Context(), fmt.Sprintf(`{"status":{"lastOperation":{"state":%q}}}`, tc.state)))
-		must(t, shoot.Patch(t.Context(), fmt.Sprintf(`{"metadata":{"annotations":{"gardener.cloud/operation":%q}}}`, tc.operation)))
+		expect.NoError(t, shoot.PatchStatus(t.Context(), fmt.Sprintf(`{"status":{"lastOperation":{"state":%q}}}`, tc.state)))
+		expect.NoError(t, shoot.Patch(t.Context(), fmt.Sprintf(`{"metadata":{"annotations":{"gardener.cloud/operation":%q}}}`, tc.operation)))
 		live, err := shoot.Get(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		reconciles, err := shoot.Reconciles(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		left := live.GetAnnotations()["gardener.cloud/operation"]
 		if left != tc.left || reconciles != tc.reconciles || live.GetGeneration() != int64(1+tc.reconciles) {
 			t.Errorf("%+v: left %q, %d reconciles, generation %d", tc, left, reconciles, live.GetGeneration())
@@ -170,12 +171,12 @@ func TestDeletionNeedsConfirmationAndFreezesTheSpec(t *testing.T) {
 	if err := shoots.Delete(t.Context(), "a", metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("an unconfirmed deletion gave %v", err)
 	}
-	must(t, shoot.Terminate(t.Context()))
+	expect.NoError(t, shoot.Terminate(t.Context()))
 	if err := shoot.SetHibernated(t.Context(), true); !apierrors.IsInvalid(err) {
 		t.Errorf("a spec change gave %v", err)
 	}
-	must(t, shoot.Patch(t.Context(), `{"metadata":{"labels":{"a":"b"}}}`))
-	must(t, shoot.Delete(t.Context()))
+	expect.NoError(t, shoot.Patch(t.Context(), `{"metadata":{"labels":{"a":"b"}}}`))
+	expect.NoError(t, shoot.Delete(t.Context()))
 	if _, err := shoot.Get(t.Context()); !apierrors.IsNotFound(err) {
 		t.Errorf("after Delete: %v", err)
 	}
@@ -190,12 +191,12 @@ func TestAuthenticationConfigMapIsChecked(t *testing.T) {
 	if err := shoot.Patch(t.Context(), useAuthentication); !apierrors.IsInvalid(err) {
 		t.Errorf("naming an absent ConfigMap gave %v", err)
 	}
-	must(t, putAuthentication(t, project, v1))
+	expect.NoError(t, putAuthentication(t, project, v1))
 	if err := shoot.Patch(t.Context(), useAuthentication); !apierrors.IsInvalid(err) {
 		t.Errorf("naming a v1 configuration gave %v", err)
 	}
-	must(t, putAuthentication(t, project, garden.NoIssuers))
-	must(t, shoot.Patch(t.Context(), useAuthentication))
+	expect.NoError(t, putAuthentication(t, project, garden.NoIssuers))
+	expect.NoError(t, shoot.Patch(t.Context(), useAuthentication))
 	if err := putAuthentication(t, project, v1); !apierrors.IsInvalid(err) {
 		t.Errorf("spoiling a named ConfigMap gave %v", err)
 	}

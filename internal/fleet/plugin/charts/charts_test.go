@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/chartrepo"
 )
@@ -26,29 +27,22 @@ func files(version string, more ...string) map[string]string {
 	return all
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func pack(t *testing.T, more ...string) []byte {
 	chart, err := chartrepo.Package(chartrepo.Files(files("1.0.0", more...)))
-	must(t, err)
+	expect.NoError(t, err)
 	return chart.Archive
 }
 
 func TestVersionsAreResolvedAndFetchedOnce(t *testing.T) {
 	repository, err := chartrepo.Start()
-	must(t, err)
-	defer func() { must(t, repository.Stop()) }()
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, repository.Stop()) }()
 	registry, err := chartrepo.StartRegistry(nil)
-	must(t, err)
-	defer func() { must(t, registry.Stop()) }()
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, registry.Stop()) }()
 	for _, version := range []string{"1.0.0", "1.2.0+build", "1.10.0", "1.11.0-rc.1", "2.0.0"} {
-		must(t, repository.Add(chartrepo.Files(files(version))))
-		must(t, registry.Push(t.Context(), chartrepo.Files(files(version))))
+		expect.NoError(t, repository.Add(chartrepo.Files(files(version))))
+		expect.NoError(t, registry.Push(t.Context(), chartrepo.Files(files(version))))
 	}
 	store := NewStore(nil)
 	var group sync.WaitGroup
@@ -72,11 +66,11 @@ func TestVersionsAreResolvedAndFetchedOnce(t *testing.T) {
 
 func TestARegistryOverTLSMustBeTrusted(t *testing.T) {
 	authority, err := sandbox.NewAuthority("registry")
-	must(t, err)
+	expect.NoError(t, err)
 	registry, err := chartrepo.StartRegistry(authority)
-	must(t, err)
-	defer func() { must(t, registry.Stop()) }()
-	must(t, registry.Push(t.Context(), chartrepo.Files(files("1.2.0"))))
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, registry.Stop()) }()
+	expect.NoError(t, registry.Push(t.Context(), chartrepo.Files(files("1.2.0"))))
 	ref := greenhouse.HelmChartReference{Name: "app", Repository: registry.URL, Version: "1.x"}
 	if _, err := NewStore(nil).Get(t.Context(), ref); !strings.Contains(fmt.Sprint(err), "certificate") {
 		t.Errorf("with the system's roots: %v", err)
@@ -102,13 +96,13 @@ func TestAnArchiveIsFetchedAsHelmDoes(t *testing.T) {
 	}))
 	defer server.Close()
 	_, err := NewStore(nil).Get(t.Context(), greenhouse.HelmChartReference{Name: "app", Repository: server.URL, Version: "1.0.0"})
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestBadRepositoriesAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	local := filepath.Join(dir, "app.tgz")
-	must(t, os.WriteFile(local, pack(t), 0o600))
+	expect.NoError(t, os.WriteFile(local, pack(t), 0o600))
 	index := func(entry string) string { return "entries: {app: [{version: 1.0.0, " + entry + "}]}" }
 	pages := map[string]string{
 		"/file/index.yaml":   index("urls: ['file://" + local + "']"),
@@ -165,13 +159,13 @@ func TestSchemaReadsNoFileAndNoURL(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	defer server.Close()
 	local := filepath.Join(t.TempDir(), "schema.json")
-	must(t, os.WriteFile(local, []byte("true"), 0o600))
+	expect.NoError(t, os.WriteFile(local, []byte("true"), 0o600))
 	for ref, want := range map[string]string{
 		"#/$defs/number": "/v (type)", "file://" + local: "may not leave", local: "may not leave", server.URL: "<nil>",
 	} {
 		schema := fmt.Sprintf(`{"$schema": "http://json-schema.org/draft-07/schema#", "$defs": {"number": {"type": "integer"}}, "properties": {"v": {"$ref": %q}}}`, ref)
 		chart, err := open(t.Context(), "r", pack(t, "values.schema.json", schema))
-		must(t, err)
+		expect.NoError(t, err)
 		if _, err := chart.Prepare(t.Context(), "a", map[string]any{"v": "text"}); !strings.Contains(fmt.Sprint(err), want) || requests.Load() > 0 {
 			t.Errorf("%s: %v after %d requests, want %s", ref, err, requests.Load(), want)
 		}

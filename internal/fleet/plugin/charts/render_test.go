@@ -8,12 +8,14 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/graft-fleet/graft/internal/expect"
 )
 
 func opened(t *testing.T, more ...string) *Chart {
 	t.Helper()
 	chart, err := open(t.Context(), "r", pack(t, more...))
-	must(t, err)
+	expect.NoError(t, err)
 	return chart
 }
 
