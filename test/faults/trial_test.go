@@ -130,9 +130,16 @@ func (r *run) patch(id objectID, mergePatch string) {
 	r.must(err)
 }
 
+// delete names a version, since the server otherwise passes over a finalizer that is added at the same moment.
 func (r *run) delete(id objectID) {
 	r.Helper()
-	r.must(r.at(id).Delete(r.Context(), id.name, metav1.DeleteOptions{}))
+	await(r.T, func() error {
+		obj, err := r.at(id).Get(r.Context(), id.name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return r.at(id).Delete(r.Context(), id.name, *metav1.NewRVDeletionPrecondition(obj.GetResourceVersion()))
+	})
 }
 
 // trial plays a script in rounds, in a run without faults and in one with them.
