@@ -33,6 +33,7 @@ var jobs = []job{
 	{"migrate", 2000, namespaceToCluster},
 	{"transform", 2000, exportToOutput},
 	{"typed", 200, typedResources},
+	{"configmaps", 200, typedConfigMaps},
 	{"manifests", 200, manifestResources},
 	{"commands", 200, smallCommands},
 	{idleJob, 50, tenIdleMinutes},

@@ -10,8 +10,17 @@ import (
 
 const providerBinary = "terraform-provider-kubernetes"
 
-// Both configurations make four kinds of object, var.n of each.
+// Each configuration makes four times var.n objects.
 const (
+	configMapConfiguration = `
+resource "kubernetes_config_map_v1" "app" {
+  count = 4 * var.n
+  metadata {
+    name      = "app-${count.index}"
+    namespace = "acme"
+  }
+  data = { a = "1", b = "true" }
+}`
 	typedConfiguration = `
 resource "kubernetes_config_map_v1" "app" {
   count = var.n
@@ -111,6 +120,7 @@ func (b *bench) applyAndPlan(name, providerDir, configuration string) (apply, pl
 }
 
 func typedResources(b *bench)    { b.timeProvider("typed resources", typedConfiguration) }
+func typedConfigMaps(b *bench)   { b.timeProvider("typed ConfigMaps", configMapConfiguration) }
 func manifestResources(b *bench) { b.timeProvider("manifests", manifestConfiguration) }
 
 func (b *bench) timeProvider(what, configuration string) {

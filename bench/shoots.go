@@ -60,7 +60,16 @@ func shootsToSecrets(b *bench) {
 	wait, started = b.expect(&corev1.Secret{}, floorNamespace, b.size, isOnboarded), time.Now()
 	b.floor(b.hub, made)
 	wait()
-	b.reportFloor(took, time.Since(started))
+	floor, read := time.Since(started), b.readShoots()
+	b.reportFloor(took, floor)
+	b.report("floor, with the garden's list of Shoots", "%.2f s; graft takes %.2f times as long", (floor + read).Seconds(), took.Seconds()/(floor+read).Seconds())
+}
+
+// readShoots times a raw client that fetches the Shoots, and decodes nothing.
+func (b *bench) readShoots() time.Duration {
+	started := time.Now()
+	get(b.fleet.Garden.Client.Discovery().RESTClient().Get().AbsPath("/apis/core.gardener.cloud/v1beta1/namespaces/garden-bench/shoots").Param("limit", fmt.Sprint(b.size)).DoRaw(b.ctx))
+	return time.Since(started)
 }
 
 // trustingServer starts an API server with a node, where the hub's tokens may do anything.

@@ -223,7 +223,7 @@ func (v visit) bootstrap(ctx context.Context, alive credential) (observation, er
 	if len(kubeconfig) == 0 {
 		return unusable(fmt.Errorf("the Secret has no key %s; add it", greenhouse.SecretKeyKubeconfig)), nil
 	}
-	conn, err := v.Pool.Open(kubeconfig)
+	conn, err := v.Pool.OpenBriefly(kubeconfig)
 	if err != nil {
 		return unusable(fmt.Errorf("the Secret's key %s: %w", greenhouse.SecretKeyKubeconfig, err)), nil
 	}

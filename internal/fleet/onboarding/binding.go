@@ -50,7 +50,7 @@ func (j *job) bind(ctx context.Context) (warning string, err error) {
 		}
 		j.adminKubeconfigs.Set(key, kubeconfig, gardener.AdminKubeconfigLifetime/2)
 	}
-	conn, err := j.pool.Open(kubeconfig)
+	conn, err := j.pool.OpenBriefly(kubeconfig)
 	if err != nil {
 		return reasonShootClientFetchFailed, fmt.Errorf("use the admin kubeconfig: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	// turns is how many tasks talk to other clusters at once, not counting those that have become slow.
-	turns = 64
+	turns = 32
 	// turnLength is how long a task can keep others waiting.
 	turnLength = time.Second
 )
@@ -63,13 +63,19 @@ func (p *Pool) Get(owner types.UID, kubeconfig []byte) (*Conn, error) {
 	return conn, nil
 }
 
-// Open returns a connection outside the pool, for a short-lived credential. The caller must Close it.
-func (p *Pool) Open(kubeconfig []byte) (*Conn, error) {
+// Open returns a connection outside the pool. The caller must Close it.
+func (p *Pool) Open(kubeconfig []byte) (*Conn, error) { return p.open(kubeconfig) }
+
+// OpenBriefly is Open for a few requests in turn. A closed HTTP/2 connection holds its buffers until
+// its next ping is due, which would add a third to the heap while a fleet joins.
+func (p *Pool) OpenBriefly(kubeconfig []byte) (*Conn, error) { return p.open(kubeconfig, "http/1.1") }
+
+func (p *Pool) open(kubeconfig []byte, protocols ...string) (*Conn, error) {
 	config, err := p.Policy.Config(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	config.UserAgent = p.UserAgent
+	config.UserAgent, config.NextProtos = p.UserAgent, protocols
 	return Connect(config)
 }
 

@@ -66,7 +66,7 @@ func (o *overlay) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	kind := kindOf(obj)
 	o.mu.Lock()
 	held, known := o.objects[kind][key]
-	known = known || o.listed[listing{kind: kind, namespace: key.Namespace}]
+	known = known || o.listed[listing{kind: kind, namespace: key.Namespace}] || o.listed[listing{kind: kind}]
 	o.mu.Unlock()
 	switch {
 	case known && held == nil:
