@@ -15,10 +15,11 @@ func tenIdleMinutes(b *bench) {
 	b.plantShoots(managed)
 	b.addOrganization()
 	_, env := b.stockVaults()
-	b.addPreset(shootName)
 	b.instruct()
 	graft := b.graftOperator("onboarding,clusters,plugins,secrets", append(env, "POLLING_INTERVAL=30")...)
-	graft.time(b.expect(&greenhouse.Plugin{}, organization, b.size, isReady), b.expect(&corev1.Secret{}, organization, b.size, isSynced))
+	graft.time(b.expect(&greenhouse.Cluster{}, organization, b.size, isReady), b.expect(&corev1.Secret{}, organization, b.size, isSynced))
+	b.addPreset(shootName)
+	b.expect(&greenhouse.Plugin{}, organization, b.size, isReady)()
 	graft.settledWrites()
 
 	count := func() (all, writes int) {

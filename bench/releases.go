@@ -32,12 +32,6 @@ func smallChart() fs.FS {
 func (b *bench) addPreset(clusterName func(int) string) *chartrepo.Repository {
 	charts := get(chartrepo.Start(smallChart()))
 	b.onStop(charts.Stop)
-	b.apply(`{apiVersion: greenhouse.sap/v1alpha1, kind: PluginDefinition, metadata: {name: small, namespace: acme},
-spec: {version: 1.0.0, helmChart: {name: small, version: 1.0.0, repository: %q}}}
----
-{apiVersion: greenhouse.sap/v1alpha1, kind: PluginPreset, metadata: {name: small, namespace: acme}, spec: {
-clusterSelector: {matchExpressions: [{key: greenhouse.sap/cluster, operator: Exists}]},
-plugin: {pluginDefinitionRef: {name: small}, releaseNamespace: addons, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
 	// The clusters are one API server, so each Plugin needs a release name of its own. A preset keeps one that it finds.
 	b.each(b.size, func(i int) error {
 		plugin := &greenhouse.Plugin{Spec: greenhouse.PluginSpec{ClusterName: clusterName(i)}}
@@ -45,6 +39,12 @@ plugin: {pluginDefinitionRef: {name: small}, releaseNamespace: addons, optionVal
 		plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace, plugin.Spec.PluginDefinitionRef.Name = clusterName(i), "addons", "set-by-the-preset"
 		return b.hub.Create(b.ctx, plugin)
 	})
+	b.apply(`{apiVersion: greenhouse.sap/v1alpha1, kind: PluginDefinition, metadata: {name: small, namespace: acme},
+spec: {version: 1.0.0, helmChart: {name: small, version: 1.0.0, repository: %q}}}
+---
+{apiVersion: greenhouse.sap/v1alpha1, kind: PluginPreset, metadata: {name: small, namespace: acme}, spec: {
+clusterSelector: {matchExpressions: [{key: greenhouse.sap/cluster, operator: Exists}]},
+plugin: {pluginDefinitionRef: {name: small}, releaseNamespace: addons, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
 	return charts
 }
 

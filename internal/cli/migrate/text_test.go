@@ -48,7 +48,7 @@ func TestTextFromClustersStaysText(t *testing.T) {
 	role := func(note string) string {
 		return `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "` + hostile + `?a=b#c", annotations: {note: "` + note + `"}}}`
 	}
-	source.create(role(hostile))
+	source.create("---\n" + role(hostile)) // Some versions of kubectl take a leading brace for JSON.
 	for _, format := range []string{"text", "json"} {
 		between("migrate", source, target, "-o", format).inert(0)
 		graftWith(t, role("plain"), "diff", "-", "-n", "text", "--kubeconfig", target.KubeconfigPath, "-o", format).inert(1)
