@@ -6,11 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/internal/sandbox"
@@ -29,6 +31,11 @@ func smallChart() fs.FS {
 	})
 }
 
+// releasesANamespace bounds the Secrets that the one server scans for a release's history. A real cluster has few.
+const releasesANamespace = 200
+
+func releaseNamespace(i int) string { return fmt.Sprint("addons-", i/releasesANamespace) }
+
 func (b *bench) addPreset(clusterName func(int) string) *chartrepo.Repository {
 	charts := get(chartrepo.Start(smallChart()))
 	b.onStop(charts.Stop)
@@ -36,7 +43,7 @@ func (b *bench) addPreset(clusterName func(int) string) *chartrepo.Repository {
 	b.each(b.size, func(i int) error {
 		plugin := &greenhouse.Plugin{Spec: greenhouse.PluginSpec{ClusterName: clusterName(i)}}
 		plugin.Namespace, plugin.Name, plugin.Labels = organization, "small-"+clusterName(i), map[string]string{greenhouse.LabelPluginPreset: "small"}
-		plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace, plugin.Spec.PluginDefinitionRef.Name = clusterName(i), "addons", "set-by-the-preset"
+		plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace, plugin.Spec.PluginDefinitionRef.Name = clusterName(i), releaseNamespace(i), "set-by-the-preset"
 		return b.hub.Create(b.ctx, plugin)
 	})
 	b.apply(`{apiVersion: greenhouse.sap/v1alpha1, kind: PluginDefinition, metadata: {name: small, namespace: acme},
@@ -44,7 +51,7 @@ spec: {version: 1.0.0, helmChart: {name: small, version: 1.0.0, repository: %q}}
 ---
 {apiVersion: greenhouse.sap/v1alpha1, kind: PluginPreset, metadata: {name: small, namespace: acme}, spec: {
 clusterSelector: {matchExpressions: [{key: greenhouse.sap/cluster, operator: Exists}]},
-plugin: {pluginDefinitionRef: {name: small}, releaseNamespace: addons, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
+plugin: {pluginDefinitionRef: {name: small}, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
 	return charts
 }
 
@@ -67,7 +74,11 @@ func presetToReleases(b *bench) {
 	graft.finish()
 	b.timeGraft("fleet", "preview", "-A")
 	managed := clientOf(server)
-	b.reportFloor(took, b.floor(managed, b.list(managed, "addons", &corev1.ConfigMapList{}, &corev1.SecretList{}, &corev1.ServiceAccountList{}, &rbacv1.RoleList{})))
+	var made []client.Object
+	for i := 0; i < b.size; i += releasesANamespace {
+		made = append(made, b.list(managed, releaseNamespace(i), &corev1.ConfigMapList{}, &corev1.SecretList{}, &corev1.ServiceAccountList{}, &rbacv1.RoleList{})...)
+	}
+	b.reportFloor(took, b.floor(managed, made))
 	if !b.alone {
 		b.compare(fmt.Sprint(b.size, " Helm releases"), took, "helm install", b.helmInstalls(server))
 		b.checkReleases(server, "helm")
@@ -91,8 +102,8 @@ func (b *bench) helmInstalls(server *sandbox.ControlPlane) time.Duration {
 
 func (b *bench) checkReleases(server *sandbox.ControlPlane, namespace string) {
 	greeted := 0
-	for _, configMap := range get(server.Client.CoreV1().ConfigMaps(namespace).List(b.ctx, metav1.ListOptions{})).Items {
-		if configMap.Data["greeting"] == "hello" {
+	for _, configMap := range get(server.Client.CoreV1().ConfigMaps("").List(b.ctx, metav1.ListOptions{})).Items {
+		if strings.HasPrefix(configMap.Namespace, namespace) && configMap.Data["greeting"] == "hello" {
 			greeted++
 		}
 	}
