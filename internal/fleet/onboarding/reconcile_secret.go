@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,14 @@ import (
 	"github.com/graft-fleet/graft/internal/fleet/remote"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
+
+// leavingRecheck is how often a name on its way out is looked at again. A read can be ahead of the cache, and
+// an object that comes and goes while its watch is down brings no event.
+const leavingRecheck = 2 * time.Second
+
+func (o observation) isLeaving() bool {
+	return o.secret.DeletionTimestamp != nil || (!apply.Exists(o.secret) && o.cluster != nil && ownerOf(o.cluster) != "")
+}
 
 // reconcileSecret is the pass over one Cluster name. It talks to no server but the hub.
 func (r *onboarder) reconcileSecret(ctx context.Context, key target) (reconcile.Result, error) {
@@ -48,6 +57,8 @@ func (r *onboarder) reconcileSecret(ctx context.Context, key target) (reconcile.
 		if d.verdicts[0].standing == served {
 			d.verdicts[0].standing = blocked
 		}
+	} else if p.seen.isLeaving() {
+		result.RequeueAfter = leavingRecheck
 	} else if _, result.RequeueAfter = lossOfAccess(p.seen.cluster, p.seen.now); result.RequeueAfter == 0 {
 		settled = p.seen.secret.ResourceVersion
 	}
