@@ -123,16 +123,16 @@ func (b *bench) apply(format string, args ...any) {
 	must(b.fleet.Hub.Apply(b.ctx, fmt.Appendf(nil, format, args...)))
 }
 
-// each calls do for each of n objects, 16 at a time, and returns the time that took.
-func (b *bench) each(n int, do func(int) error) time.Duration {
+// each calls do for each of n objects, 16 at a time.
+func (b *bench) each(n int, do func(int) error) timing {
 	var group errgroup.Group
 	group.SetLimit(floorConcurrency)
-	started := time.Now()
+	stop := stopwatch()
 	for i := range n {
 		group.Go(func() error { return do(i) })
 	}
 	must(group.Wait())
-	return time.Since(started)
+	return stop()
 }
 
 // expect starts to watch a kind in a namespace. The returned function waits until n objects have each been done.

@@ -60,7 +60,7 @@ func (b *bench) registerClusters(roundTrip time.Duration) *sandbox.ControlPlane 
 }
 
 // readyClusters times an operator from its start to the last Ready Cluster and kubeconfig.
-func (b *bench) readyClusters(o *operator) time.Duration {
+func (b *bench) readyClusters(o *operator) timing {
 	return o.time(b.expect(&greenhouse.Cluster{}, organization, b.size, isReady), b.expect(&greenhouse.ClusterKubeconfig{}, organization, b.size, isReady))
 }
 
@@ -71,20 +71,20 @@ func (b *bench) timeClusters(roundTrip time.Duration) {
 	server := b.registerClusters(roundTrip)
 	b.addUnrelatedSecrets()
 	graft := b.graftOperator("clusters")
-	took := b.readyClusters(graft)
-	b.reportTime("time", took)
+	timed := b.readyClusters(graft)
+	b.reportTiming("time", timed)
 	b.report("cluster requests an object", "%.1f", float64(graft.requests(server))/float64(b.size))
 	used := graft.finish()
 	b.timeGraft("fleet", "status", "-A")
 	b.timeGraft("fleet", "kubeconfig", "-A")
-	b.reportFloor(took, b.floor(b.hub, b.list(b.hub, organization, &greenhouse.ClusterList{}, &greenhouse.ClusterKubeconfigList{})))
+	b.reportFloor(timed.took, b.floor(b.hub, b.list(b.hub, organization, &greenhouse.ClusterList{}, &greenhouse.ClusterKubeconfigList{})))
 
 	if program, found := b.peer("greenhouse"); found {
 		b.freshServers()
 		b.registerClusters(roundTrip)
 		b.addUnrelatedSecrets()
 		peer := b.operator(program, []string{"--controllers", "bootstrap,cluster,kubeconfig", "--dns-domain", "example.com"}, []string{"CONTROLLERS_ONLY=true"})
-		b.compare(fmt.Sprintf("%d clusters, %d ms away", b.size, roundTrip.Milliseconds()), took, "Greenhouse", b.readyClusters(peer))
+		b.compare(fmt.Sprintf("%d clusters, %d ms away", b.size, roundTrip.Milliseconds()), timed.took, "Greenhouse", b.readyClusters(peer).took)
 		b.compareMemory(used, peer.finish())
 		b.takeOver(b.graftOperator("clusters"), &greenhouse.ClusterList{}, &greenhouse.ClusterKubeconfigList{})
 	}

@@ -24,6 +24,8 @@ type outcome struct {
 	took   time.Duration
 	peak   int
 	stdout string
+	// own is the processor time of the program itself, to within a sample, and started that of the programs that it ran.
+	own, started time.Duration
 }
 
 func (b *bench) graft(args ...string) command {
@@ -46,12 +48,13 @@ func (b *bench) execute(c command) (o outcome) {
 	for sample := time.Tick(20 * time.Millisecond); ; {
 		select {
 		case <-sample:
-			o.peak = max(o.peak, memoryOf(cmd.Process.Pid).peak)
+			o.peak, o.own = max(o.peak, memoryOf(cmd.Process.Pid).peak), max(o.own, processorTime(cmd.Process.Pid))
 		case err := <-ended:
 			if err != nil {
 				must(fmt.Errorf("%s: %w\n%.2000s\n%.2000s", cmd, err, &stderr, &stdout))
 			}
 			o.took, o.stdout = time.Since(started), stdout.String()
+			o.started = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() - o.own
 			return o
 		}
 	}
@@ -83,13 +86,29 @@ func (b *bench) reportOutcome(what string, o outcome) {
 
 const oneObject = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "namespace": "acme", "uid": "1"}, "spec": {"ports": [{"port": 80}]}}`
 
+// largeObject is a Deployment with many variables, and with the record of who set them.
+func largeObject(variables int) string {
+	var env, owned []string
+	for i := range variables {
+		env = append(env, fmt.Sprintf(`{"name": "V%d", "value": "%d"}`, i, i))
+		owned = append(owned, fmt.Sprintf(`"k:{\"name\":\"V%d\"}": {".": {}, "f:name": {}, "f:value": {}}`, i))
+	}
+	return fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "acme", "uid": "1",
+"managedFields": [{"manager": "kubectl", "operation": "Apply", "apiVersion": "apps/v1", "fieldsType": "FieldsV1",
+"fieldsV1": {"f:spec": {"f:template": {"f:spec": {"f:containers": {"k:{\"name\":\"web\"}": {"f:env": {%s}}}}}}}}]},
+"spec": {"template": {"spec": {"containers": [{"name": "web", "image": "example.com/web:1", "env": [%s]}]}}}}`, strings.Join(owned, ","), strings.Join(env, ","))
+}
+
 // smallCommands times what users call with one object, where start-up is most of the cost.
 func smallCommands(b *bench) {
 	const runs = 21
 	for _, binary := range get(os.ReadDir(b.binaries)) {
 		b.reportTime(binary.Name()+" --version", b.median(runs, command{program: filepath.Join(b.binaries, binary.Name()), args: []string{"--version"}}).took)
 	}
-	b.reportTime("graft-crane-plugin, one object", b.median(runs, command{program: filepath.Join(b.binaries, "graft-crane-plugin"), stdin: oneObject}).took)
+	plugin := filepath.Join(b.binaries, "graft-crane-plugin")
+	b.reportTime("graft-crane-plugin, one object", b.median(runs, command{program: plugin, stdin: oneObject}).took)
+	large := largeObject(5 * b.size)
+	b.reportTime(fmt.Sprintf("graft-crane-plugin, an object of %d kB", len(large)/1000), b.median(runs, command{program: plugin, stdin: large}).took)
 	b.write("one.json", "%s", oneObject)
 	b.apply("%s", b.timeGraft("clean", "one.json").stdout)
 	b.timeGraft("explain", "one.json")

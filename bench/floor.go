@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,28 +26,46 @@ func (b *bench) list(from client.Client, namespace string, lists ...client.Objec
 
 // floor times a raw client that creates copies of the objects in another namespace, 16 at a time.
 // A custom resource's status takes a second request.
-func (b *bench) floor(to client.Client, objects []client.Object) time.Duration {
+func (b *bench) floor(to client.Client, objects []client.Object) timing {
+	return b.prepareFloor(to, objects)()
+}
+
+// prepareFloor does what people do, and not operators: it creates the namespace and any OnePasswordItems.
+func (b *bench) prepareFloor(to client.Client, objects []client.Object) (run func() timing) {
 	namespace := &corev1.Namespace{}
 	namespace.Name = floorNamespace
 	must(client.IgnoreAlreadyExists(to.Create(b.ctx, namespace)))
-	return b.each(len(objects), func(i int) error {
+	copies, withStatus := make([]client.Object, len(objects)), make([]client.Object, len(objects))
+	b.each(len(objects), func(i int) error {
 		obj := objects[i].DeepCopyObject().(client.Object)
 		obj.SetNamespace(floorNamespace)
 		obj.SetResourceVersion("")
 		obj.SetUID("")
 		obj.SetManagedFields(nil)
-		if service, ok := obj.(*corev1.Service); ok {
-			service.Spec.ClusterIP, service.Spec.ClusterIPs = "", nil
-		}
-		withStatus := obj.DeepCopyObject().(client.Object)
-		if err := to.Create(b.ctx, obj); err != nil {
-			return err
-		}
-		switch obj.(type) {
+		switch obj := obj.(type) {
+		case *corev1.Service:
+			obj.Spec.ClusterIP, obj.Spec.ClusterIPs = "", nil
 		case *greenhouse.Cluster, *greenhouse.ClusterKubeconfig, *onepassword.OnePasswordItem:
-			withStatus.SetResourceVersion(obj.GetResourceVersion())
-			return to.Status().Update(b.ctx, withStatus)
+			withStatus[i] = obj.DeepCopyObject().(client.Object)
+		}
+		copies[i] = obj
+		if _, isItem := obj.(*onepassword.OnePasswordItem); isItem {
+			return to.Create(b.ctx, obj)
 		}
 		return nil
 	})
+	return func() timing {
+		return b.each(len(copies), func(i int) error {
+			if copies[i].GetUID() == "" {
+				if err := to.Create(b.ctx, copies[i]); err != nil {
+					return err
+				}
+			}
+			if withStatus[i] == nil {
+				return nil
+			}
+			withStatus[i].SetResourceVersion(copies[i].GetResourceVersion())
+			return to.Status().Update(b.ctx, withStatus[i])
+		})
+	}
 }

@@ -48,8 +48,8 @@ func (o *operator) start() {
 }
 
 // time starts the operator, and returns how long it took until the last wait ended.
-func (o *operator) time(waits ...func()) time.Duration {
-	started := time.Now()
+func (o *operator) time(waits ...func()) timing {
+	stop := stopwatch()
 	o.start()
 	timed := make(chan struct{})
 	defer close(timed)
@@ -63,7 +63,7 @@ func (o *operator) time(waits ...func()) time.Duration {
 	for _, wait := range waits {
 		wait()
 	}
-	return time.Since(started)
+	return stop()
 }
 
 func (o *operator) stop() { must(o.Stop(time.Minute)) }

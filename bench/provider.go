@@ -116,7 +116,10 @@ variable "n" { default = %d }
 // applyAndPlan fails unless the second plan is empty.
 func (b *bench) applyAndPlan(name, providerDir, configuration string) (apply, plan time.Duration) {
 	tofu := b.workspace(name, providerDir, configuration)
-	return b.execute(tofu("apply", "-auto-approve")).took, b.execute(tofu("plan", "-detailed-exitcode")).took
+	applied, planned := b.execute(tofu("apply", "-auto-approve")), b.execute(tofu("plan", "-detailed-exitcode"))
+	b.report(name+": processor time, apply and plan", "OpenTofu %.2f and %.2f s, the provider %.2f and %.2f s",
+		applied.own.Seconds(), planned.own.Seconds(), applied.started.Seconds(), planned.started.Seconds())
+	return applied.took, planned.took
 }
 
 func typedResources(b *bench)    { b.timeProvider("typed resources", typedConfiguration) }

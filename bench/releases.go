@@ -36,11 +36,12 @@ const releasesANamespace = 200
 
 func releaseNamespace(i int) string { return fmt.Sprint("addons-", i/releasesANamespace) }
 
-func (b *bench) addPreset(clusterName func(int) string) *chartrepo.Repository {
-	charts := get(chartrepo.Start(smallChart()))
+// addPreset also returns how long it took to create the Plugins.
+func (b *bench) addPreset(clusterName func(int) string) (charts *chartrepo.Repository, creation timing) {
+	charts = get(chartrepo.Start(smallChart()))
 	b.onStop(charts.Stop)
 	// The clusters are one API server, so each Plugin needs a release name of its own. A preset keeps one that it finds.
-	b.each(b.size, func(i int) error {
+	creation = b.each(b.size, func(i int) error {
 		plugin := &greenhouse.Plugin{Spec: greenhouse.PluginSpec{ClusterName: clusterName(i)}}
 		plugin.Namespace, plugin.Name, plugin.Labels = organization, "small-"+clusterName(i), map[string]string{greenhouse.LabelPluginPreset: "small"}
 		plugin.Spec.ReleaseName, plugin.Spec.ReleaseNamespace, plugin.Spec.PluginDefinitionRef.Name = clusterName(i), releaseNamespace(i), "set-by-the-preset"
@@ -52,7 +53,7 @@ spec: {version: 1.0.0, helmChart: {name: small, version: 1.0.0, repository: %q}}
 {apiVersion: greenhouse.sap/v1alpha1, kind: PluginPreset, metadata: {name: small, namespace: acme}, spec: {
 clusterSelector: {matchExpressions: [{key: greenhouse.sap/cluster, operator: Exists}]},
 plugin: {pluginDefinitionRef: {name: small}, optionValues: [{name: greeting, value: hello}]}}}`, charts.URL)
-	return charts
+	return charts, creation
 }
 
 // presetToReleases times the plugins controller from its start to the last Ready Plugin, beside "helm install".
@@ -64,10 +65,14 @@ func presetToReleases(b *bench) {
 	clusters.stop()
 	graft := b.graftOperator("plugins")
 	graft.earlierWrites = earlierWrites
-	charts, earlierRequests := b.addPreset(clusterName), graft.requests(server)
+	charts, creation := b.addPreset(clusterName)
+	earlierRequests := graft.requests(server)
 
-	took := graft.time(b.expect(&greenhouse.Plugin{}, organization, b.size, isReady))
-	b.reportTime("time", took)
+	timed := graft.time(b.expect(&greenhouse.Plugin{}, organization, b.size, isReady))
+	b.reportTiming("time", timed)
+	// A preset would create the Plugins itself, in place of its one change to each.
+	took := timed.took + creation.took
+	b.reportTime("time, with the creation of Plugins", took)
 	b.report("chart downloads", "%d", charts.Downloads("small", "1.0.0"))
 	b.report("cluster requests an object", "%.1f", float64(graft.requests(server)-earlierRequests)/float64(b.size))
 	b.checkReleases(server, "addons")
@@ -97,7 +102,7 @@ func (b *bench) helmInstalls(server *sandbox.ControlPlane) time.Duration {
 			return fmt.Errorf("%s: %w: %s", cmd, err, out)
 		}
 		return nil
-	})
+	}).took
 }
 
 func (b *bench) checkReleases(server *sandbox.ControlPlane, namespace string) {

@@ -25,8 +25,14 @@ func (b *bench) reportTime(what string, took time.Duration) {
 	b.report(what, "%.2f s", took.Seconds())
 }
 
-func (b *bench) reportFloor(graft, floor time.Duration) {
-	b.report("floor", "%.2f s; graft takes %.2f times as long", floor.Seconds(), graft.Seconds()/floor.Seconds())
+func (b *bench) reportTiming(what string, t timing) {
+	b.reportTime(what, t.took)
+	b.report("  processor time", "%s", t)
+}
+
+func (b *bench) reportFloor(graft time.Duration, floor timing) {
+	b.report("floor", "%.2f s; graft takes %.2f times as long", floor.took.Seconds(), graft.Seconds()/floor.took.Seconds())
+	b.report("  processor time", "%s", floor)
 }
 
 // compare reports another tool's time, and adds it to the chart.

@@ -42,7 +42,7 @@ func isSynced(obj client.Object) bool {
 }
 
 // syncItems times an operator from its start to the last Secret and the last Ready item.
-func (b *bench) syncItems(o *operator) time.Duration {
+func (b *bench) syncItems(o *operator) timing {
 	return o.time(b.expect(&corev1.Secret{}, organization, b.size, isSynced), b.expect(&onepassword.OnePasswordItem{}, organization, b.size, isSynced))
 }
 
@@ -50,19 +50,19 @@ func itemsToSecrets(b *bench) {
 	server, env := b.stockVaults()
 	b.addUnrelatedSecrets()
 	graft := b.graftOperator("secrets", env...)
-	took := b.syncItems(graft)
-	b.reportTime("time", took)
+	timed := b.syncItems(graft)
+	b.reportTiming("time", timed)
 	b.report("Connect requests an object", "%.2f", float64(len(server.Requests()))/float64(b.size))
 	used := graft.finish()
 	b.countIdlePolls(server, b.graftOperator("secrets", append(env, "POLLING_INTERVAL=1")...))
-	b.reportFloor(took, b.floor(b.hub, b.list(b.hub, organization, &corev1.SecretList{}, &onepassword.OnePasswordItemList{})))
+	b.reportFloor(timed.took, b.floor(b.hub, b.list(b.hub, organization, &corev1.SecretList{}, &onepassword.OnePasswordItemList{})))
 
 	if program, found := b.peer("onepassword-operator"); found {
 		b.freshServers()
 		_, env := b.stockVaults()
 		b.addUnrelatedSecrets()
 		peer := b.operator(program, nil, env)
-		b.compare(fmt.Sprint(b.size, " items to Secrets"), took, "onepassword-operator", b.syncItems(peer))
+		b.compare(fmt.Sprint(b.size, " items to Secrets"), timed.took, "onepassword-operator", b.syncItems(peer).took)
 		b.compareMemory(used, peer.finish())
 		b.takeOver(b.graftOperator("secrets", env...), &corev1.SecretList{}, &onepassword.OnePasswordItemList{})
 	}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -45,11 +46,11 @@ func shootsToSecrets(b *bench) {
 	graft := b.graftOperator("onboarding")
 	graft.start()
 	time.Sleep(3 * time.Second)
-	wait, started := b.expect(&corev1.Secret{}, organization, b.size, isOnboarded), time.Now()
+	wait, stop := b.expect(&corev1.Secret{}, organization, b.size, isOnboarded), stopwatch()
 	b.instruct()
 	wait()
-	took := time.Since(started)
-	b.reportTime("time", took)
+	timed := stop()
+	b.reportTiming("time", timed)
 	graft.settledWrites()
 	b.report("garden requests", "%d", graft.requests(b.fleet.Garden.ControlPlane))
 	graft.finish()
@@ -57,19 +58,24 @@ func shootsToSecrets(b *bench) {
 
 	// The floor pays for the benchmark's own watch too.
 	made := slices.DeleteFunc(b.list(b.hub, organization, &corev1.SecretList{}), func(obj client.Object) bool { return !isOnboarded(obj) })
-	wait, started = b.expect(&corev1.Secret{}, floorNamespace, b.size, isOnboarded), time.Now()
-	b.floor(b.hub, made)
+	create := b.prepareFloor(b.hub, made)
+	wait, stop = b.expect(&corev1.Secret{}, floorNamespace, b.size, isOnboarded), stopwatch()
+	create()
 	wait()
-	floor, read := time.Since(started), b.readShoots()
-	b.reportFloor(took, floor)
-	b.report("floor, with the garden's list of Shoots", "%.2f s; graft takes %.2f times as long", (floor + read).Seconds(), took.Seconds()/(floor+read).Seconds())
+	floor := stop()
+	b.reportFloor(timed.took, floor)
+	withRead := (floor.took + b.readGarden()).Seconds()
+	b.report("floor, with the lists of Shoots and CAs", "%.2f s; graft takes %.2f times as long", withRead, timed.took.Seconds()/withRead)
 }
 
-// readShoots times a raw client that fetches the Shoots, and decodes nothing.
-func (b *bench) readShoots() time.Duration {
-	started := time.Now()
-	get(b.fleet.Garden.Client.Discovery().RESTClient().Get().AbsPath("/apis/core.gardener.cloud/v1beta1/namespaces/garden-bench/shoots").Param("limit", fmt.Sprint(b.size)).DoRaw(b.ctx))
-	return time.Since(started)
+// readGarden times a raw client that fetches the Shoots and their CAs side by side, and decodes nothing.
+func (b *bench) readGarden() time.Duration {
+	paths := []string{"/apis/core.gardener.cloud/v1beta1/namespaces/garden-bench/shoots", "/api/v1/namespaces/garden-bench/configmaps"}
+	return b.each(len(paths), func(i int) error {
+		_, err := b.fleet.Garden.Client.Discovery().RESTClient().Get().AbsPath(paths[i]).
+			SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).DoRaw(b.ctx)
+		return err
+	}).took
 }
 
 // trustingServer starts an API server with a node, where the hub's tokens may do anything.
@@ -87,7 +93,7 @@ func changeToCluster(b *bench) {
 	b.addOrganization()
 	b.instruct()
 	graft := b.graftOperator("onboarding,clusters,plugins")
-	b.reportTime("from Shoots to Ready Clusters", graft.time(b.expect(&greenhouse.Cluster{}, organization, b.size, isReady)))
+	b.reportTiming("from Shoots to Ready Clusters", graft.time(b.expect(&greenhouse.Cluster{}, organization, b.size, isReady)))
 	graft.settledWrites()
 	b.report("peak memory", "%d MiB", memoryOf(graft.PID()).peak)
 
