@@ -56,15 +56,19 @@ func shootsToSecrets(b *bench) {
 	graft.finish()
 	b.timeGraft("fleet", "preview", "-A")
 
-	// The floor pays for the benchmark's own watch too.
 	made := slices.DeleteFunc(b.list(b.hub, organization, &corev1.SecretList{}), func(obj client.Object) bool { return !isOnboarded(obj) })
+	// A server that has done this once is quicker, so the floor gets new ones too. It also pays for the benchmark's watch.
+	b.freshServers()
+	b.plantShoots(nil)
 	create := b.prepareFloor(b.hub, made)
+	time.Sleep(3 * time.Second)
+	read := b.readGarden()
 	wait, stop = b.expect(&corev1.Secret{}, floorNamespace, b.size, isOnboarded), stopwatch()
 	create()
 	wait()
 	floor := stop()
 	b.reportFloor(timed.took, floor)
-	withRead := (floor.took + b.readGarden()).Seconds()
+	withRead := (floor.took + read).Seconds()
 	b.report("floor, with the lists of Shoots and CAs", "%.2f s; graft takes %.2f times as long", withRead, timed.took.Seconds()/withRead)
 }
 

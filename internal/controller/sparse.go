@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -32,8 +31,9 @@ type Sparse struct {
 	gvk        schema.GroupVersionKind
 	namespaces []string
 	names      cache.Cache
-	// selections is filled before the manager starts, and read-only afterwards.
+	// selections, by type, and the selector of names change until the manager starts, and are read-only afterwards.
 	selections map[string]cache.Cache
+	unselected struct{ fields.Selector }
 	// fetched maps a client.ObjectKey to an object that was read by name.
 	fetched  sync.Map
 	evicting sync.Once
@@ -46,7 +46,8 @@ func NewSparse(mgr manager.Manager, obj client.Object, namespaces []string) (*Sp
 		return nil, err
 	}
 	s := &Sparse{mgr: mgr, kind: obj, gvk: gvk, namespaces: namespaces, selections: map[string]cache.Cache{}}
-	s.names, err = NewCache(mgr, namespaces, cache.Options{DefaultTransform: keepNameAndLabels})
+	s.unselected.Selector = fields.Everything()
+	s.names, err = NewCache(mgr, namespaces, cache.Options{DefaultTransform: keepNameAndLabels, DefaultFieldSelector: &s.unselected})
 	return s, err
 }
 
@@ -73,43 +74,55 @@ func keepNameAndLabels(in any) (any, error) {
 	return in, nil
 }
 
-// Select holds the matching objects in full, and returns their cache for lists, indexes and watches.
-// Either selector may be nil. It must be called before the manager starts; equal selectors share a cache.
-func (s *Sparse) Select(ctx context.Context, byLabel labels.Selector, byField fields.Selector) (cache.Cache, error) {
-	id := fmt.Sprint(byLabel, " ", byField)
-	if selection := s.selections[id]; selection != nil {
+// SelectType holds the Secrets of one type in full, and returns their cache for lists, indexes and watches.
+// It must be called before the manager starts. A type never changes, so each Secret is in one watch only.
+func (s *Sparse) SelectType(ctx context.Context, secretType string) (cache.Cache, error) {
+	if selection := s.selections[secretType]; selection != nil {
 		return selection, nil
 	}
-	selection, err := NewCache(s.mgr, s.namespaces, cache.Options{DefaultLabelSelector: byLabel, DefaultFieldSelector: byField})
+	selection, err := NewCache(s.mgr, s.namespaces, cache.Options{DefaultFieldSelector: fields.OneTermEqualSelector("type", secretType)})
 	if err != nil {
 		return nil, err
 	}
 	if _, err := selection.GetInformer(ctx, s.kind); err != nil {
 		return nil, fmt.Errorf("watch %ss: %w", s.gvk.Kind, err)
 	}
-	s.selections[id] = selection
+	s.selections[secretType] = selection
+	var others []fields.Selector
+	for selected := range s.selections {
+		others = append(others, fields.OneTermNotEqualSelector("type", selected))
+	}
+	s.unselected.Selector = fields.AndSelectors(others...)
 	return selection, nil
 }
 
-// SelectType is Select for the Secrets of one type.
-func (s *Sparse) SelectType(ctx context.Context, secretType string) (cache.Cache, error) {
-	return s.Select(ctx, nil, fields.OneTermEqualSelector("type", secretType))
+// Version returns an object's resourceVersion, without a request.
+func (s *Sparse) Version(ctx context.Context, key client.ObjectKey) (string, error) {
+	obj := s.kind.DeepCopyObject().(client.Object)
+	err := s.getSelected(ctx, key, obj)
+	if apierrors.IsNotFound(err) {
+		obj = s.partial()
+		err = s.names.Get(ctx, key, obj)
+	}
+	return obj.GetResourceVersion(), err
 }
 
-// Metadata returns an object's name, labels, UID and version, without reading its data.
-func (s *Sparse) Metadata(ctx context.Context, key client.ObjectKey) (*metav1.PartialObjectMetadata, error) {
-	obj := s.partial()
-	return obj, s.names.Get(ctx, key, obj)
-}
-
-// Get reads one object. Outside the selections that costs one request for each version of it.
-func (s *Sparse) Get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+func (s *Sparse) getSelected(ctx context.Context, key client.ObjectKey, obj client.Object) error {
 	for _, selection := range s.selections {
 		if err := selection.Get(ctx, key, obj); !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	current, err := s.Metadata(ctx, key)
+	return apierrors.NewNotFound(schema.GroupResource{Resource: s.gvk.Kind}, key.Name)
+}
+
+// Get reads one object. Outside the selections that costs one request for each version of it.
+func (s *Sparse) Get(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	if err := s.getSelected(ctx, key, obj); !apierrors.IsNotFound(err) {
+		return err
+	}
+	current := s.partial()
+	err := s.names.Get(ctx, key, current)
 	if err != nil {
 		return err
 	}
@@ -140,7 +153,6 @@ func (s *Sparse) evictOnChange(ctx context.Context) error {
 }
 
 // Source reports each change of any object of the kind. The handler may rely on its name and labels only.
-// A selected object is reported twice, since either watch may be the later one.
 func (s *Sparse) Source(toRequests handler.MapFunc) source.SyncingSource {
 	return &sparseSource{sparse: s, handler: handler.EnqueueRequestsFromMapFunc(toRequests)}
 }

@@ -137,7 +137,7 @@ func (p *pass) inputs() string {
 // readSecret costs one request for each version of the Secret that another writer made.
 func (p *pass) readSecret(ctx context.Context) error {
 	known := p.live != nil && apply.Exists(p.live)
-	seen, err := p.secrets.Metadata(ctx, p.key)
+	seen, err := p.secrets.Version(ctx, p.key)
 	switch {
 	case client.IgnoreNotFound(err) != nil:
 		return err
@@ -147,7 +147,7 @@ func (p *pass) readSecret(ctx context.Context) error {
 	case err != nil && !known:
 		return nil
 	case err == nil && known:
-		if order, err := resourceversion.CompareResourceVersion(seen.ResourceVersion, p.live.ResourceVersion); err == nil && order <= 0 {
+		if order, err := resourceversion.CompareResourceVersion(seen, p.live.ResourceVersion); err == nil && order <= 0 {
 			return nil
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -200,12 +199,8 @@ func (r *onboarder) each(namespace string, visit func(*tracker, references) bool
 }
 
 func (r *onboarder) secretChanged(_ context.Context, secret client.Object) []reconcile.Request {
-	_, metadataOnly := secret.(*metav1.PartialObjectMetadata)
 	return r.each(secret.GetNamespace(), func(t *tracker, refs references) bool {
-		known, conflict := t.knows(secret.GetName())
-		own := ownerOf(secret) == t.key.Name
-		// An own Secret is reported in full too. A pass before that would have to ask the API server for it.
-		if (own && (!metadataOnly || conflict)) || (!own && known) {
+		if t.knows(secret.GetName()) || ownerOf(secret) == t.key.Name {
 			r.queues.secrets.Add(target{t.key, secret.GetName()})
 		}
 		return refs.secret == secret.GetName()
@@ -214,7 +209,7 @@ func (r *onboarder) secretChanged(_ context.Context, secret client.Object) []rec
 
 func (r *onboarder) clusterChanged(_ context.Context, cluster client.Object) []reconcile.Request {
 	return r.each(cluster.GetNamespace(), func(t *tracker, refs references) bool {
-		if known, _ := t.knows(cluster.GetName()); known || ownerOf(cluster) == t.key.Name {
+		if t.knows(cluster.GetName()) || ownerOf(cluster) == t.key.Name {
 			t.touch(cluster.GetName())
 		}
 		return refs.secret == cluster.GetName()

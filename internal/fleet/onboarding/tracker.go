@@ -142,11 +142,10 @@ func (e *entry) unsettle() {
 	e.changes++
 }
 
-func (t *tracker) knows(name string) (known, conflict bool) {
+func (t *tracker) knows(name string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	e := t.entries[name]
-	return e != nil, e != nil && slices.ContainsFunc(e.outcome.verdicts, func(v verdict) bool { return v.standing == inConflict })
+	return t.entries[name] != nil
 }
 
 // sweep asks for a pass over the given names and all known ones. Single changes overtake it.
