@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +33,25 @@ func overrideOf(cluster client.Object) (oidcOverride, error) {
 			greenhouse.AnnotationOIDCOverride, err)
 	}
 	return override, nil
+}
+
+// unusedOverrides names what the annotation sets to no effect. Greenhouse ignores that, so a fleet that works may have it.
+func unusedOverrides(cluster client.Object) string {
+	var entries map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(cluster.GetAnnotations()[greenhouse.AnnotationOIDCOverride]), &entries) // overrideOf reports bad JSON.
+	var unused []string
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		var ref meta.SecretKeyReference
+		if !strings.EqualFold(key, "clientIDReference") && !strings.EqualFold(key, "clientSecretReference") {
+			unused = append(unused, fmt.Sprintf("%.40q is neither clientIDReference nor clientSecretReference", key))
+		} else if json.Unmarshal(entries[key], &ref) == nil && !ref.IsSet() {
+			unused = append(unused, key+" lacks its name or key")
+		}
+	}
+	if len(unused) == 0 {
+		return ""
+	}
+	return meta.Shorten("ignored in the annotation "+greenhouse.AnnotationOIDCOverride+": "+strings.Join(unused, "; "), controller.MaxNoteBytes)
 }
 
 func (o oidcOverride) secretNames() []string {

@@ -106,7 +106,7 @@ func (p *publisher) publish(ctx context.Context, cluster *greenhouse.Cluster, se
 		}
 		failed = &failure{"PatchError", err}
 	}
-	return errors.Join(err, p.applier.EditStatus(ctx, live, func() { live.Status.StatusConditions.Set(publishedConditions(failed)...) }))
+	return errors.Join(err, p.applier.EditStatus(ctx, live, func() { live.Status.StatusConditions.Set(publishedConditions(cluster, failed)...) }))
 }
 
 // labelsOf returns a Cluster's labels, without those by which a GitOps tool would claim, and then prune, the copy.
@@ -156,10 +156,10 @@ func (p *publisher) kubeconfigFor(ctx context.Context, cluster *greenhouse.Clust
 	}, nil
 }
 
-func publishedConditions(failed *failure) []meta.Condition {
+func publishedConditions(cluster *greenhouse.Cluster, failed *failure) []meta.Condition {
 	if failed == nil {
 		return []meta.Condition{
-			meta.True(meta.Ready, "Complete", ""),
+			meta.True(meta.Ready, "Complete", unusedOverrides(cluster)),
 			meta.False(greenhouse.KubeconfigReconcileFailed, "ReadyState", ""),
 			meta.False(greenhouse.KubeconfigCreated, "ReadyState", ""),
 		}

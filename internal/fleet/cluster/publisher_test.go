@@ -39,7 +39,8 @@ func TestTheOverrideReplacesEachReferenceAndAnErrorKeepsTheLastGoodSpec(t *testi
 		condition            meta.Condition
 	}{
 		{`{"clientIDReference":{"name":"other","key":"id"}}`, "other-id", "org-secret", ready},
-		{`{"unknown":1,"clientIDReference":{"name":"other"}}`, "org-id", "org-secret", ready},
+		{`{"unknown":1,"clientIDReference":{"name":"other"}}`, "org-id", "org-secret",
+			meta.True(meta.Ready, "Complete", `clientIDReference lacks its name or key; "unknown" is neither`)},
 		{`{"clientSecretReference":{"name":"other","key":"secret"}}`, "org-id", "other-secret", ready},
 		{`{"clientIDReference":`, "org-id", "other-secret", failed("greenhouse.sap/oidc-override is not valid JSON")},
 		{`{"clientIDReference":{"name":"other","key":"absent"}}`, "org-id", "other-secret", failed(`has no key "absent"`)},
