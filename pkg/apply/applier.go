@@ -1,10 +1,12 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -182,7 +184,21 @@ func (a *Applier) send(ctx context.Context, target client.Object, want *unstruct
 	target.SetName(want.GetName())
 	target.SetNamespace(want.GetNamespace())
 	target.GetObjectKind().SetGroupVersionKind(want.GroupVersionKind())
-	return a.client.Patch(ctx, target, client.RawPatch(types.ApplyPatchType, body), options...)
+	return a.client.Patch(ctx, target, client.RawPatch(types.ApplyPatchType, asYAML(body)), options...)
+}
+
+// asYAML escapes what JSON allows and YAML does not, since the server reads an apply as YAML.
+// It would refuse these characters, or read U+0085 as a line break.
+func asYAML(text []byte) []byte {
+	var escaped []byte
+	for {
+		at := bytes.IndexFunc(text, func(r rune) bool { return (r >= 0x7f && r <= 0x9f) || r == 0xfeff || r == 0xfffe || r == 0xffff })
+		if at < 0 {
+			return append(escaped, text...)
+		}
+		r, size := utf8.DecodeRune(text[at:])
+		escaped, text = fmt.Appendf(append(escaped, text[:at]...), `\u%04x`, r), text[at+size:]
+	}
 }
 
 // Release gives up all that this manager applied to an object. Fields that nobody else owns leave it.

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/pkg/apply"
 )
 
@@ -113,4 +114,21 @@ func TestAfterApplyThePlanIsEmptyAndAReleaseUndoesExactlyThat(t *testing.T) {
 			t.Fatalf("(-before +after):\n%s", diff)
 		}
 	})
+}
+
+func TestEveryCharacterIsStoredAsItWasSent(t *testing.T) {
+	f := newFixture(t)
+	var text strings.Builder
+	for r := range rune(0x10100) {
+		text.WriteRune(r)
+	}
+	want := f.object("{apiVersion: v1, kind: ConfigMap, metadata: {name: text}}")
+	for _, value := range []string{"wait\u0085more", text.String()} {
+		want.Object["data"] = map[string]any{"text": value}
+		_, err := f.try(want)
+		expect.NoError(t, err)
+		if stored, _, _ := unstructured.NestedString(f.live(want).Object, "data", "text"); stored != value {
+			t.Errorf("sent %d bytes, and %d others were stored: %.40q", len(value), len(stored), stored)
+		}
+	}
 }
