@@ -3,6 +3,7 @@ package secrets
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
+	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
@@ -228,4 +230,15 @@ func (p *pass) finishRollouts(ctx context.Context) error {
 	}
 	p.live = answer
 	return rollErr
+}
+
+// withoutValues masks the values that a refusal quotes.
+func withoutValues(err error, data ...map[string][]byte) error {
+	if controller.IsStale(err) || errors.As(err, new(*apply.FightError)) {
+		return err
+	}
+	if text := apply.MaskValues(err.Error(), data...); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
 }

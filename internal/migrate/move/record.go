@@ -1,15 +1,11 @@
 package move
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"maps"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/graft-fleet/graft/internal/migrate/drift"
-	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
@@ -84,17 +80,4 @@ func withOwnAnnotations(object map[string]any) (out, annotations map[string]any)
 	}
 	out = maps.Clone(object)
 	return out, own(own(out, "metadata"), "annotations")
-}
-
-// withoutValues masks a Secret's values in a server's message, which a webhook may have put there.
-func withoutValues(it *item, message string) string {
-	data, _ := drift.Canonical(it.Object)["data"].(map[string]any)
-	for _, value := range data {
-		const shortest = 4
-		encoded, _ := value.(string)
-		if plain, _ := base64.StdEncoding.DecodeString(encoded); it.id.Kind == "Secret" && len(plain) >= shortest {
-			message = strings.NewReplacer(encoded, apply.Masked, string(plain), apply.Masked).Replace(message)
-		}
-	}
-	return message
 }

@@ -78,7 +78,7 @@ func refusal(it *item, mayExist bool, err error) Result {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		err = status
 	}
-	return failed("%s", withoutValues(it, err.Error()))
+	return failed("%s", apply.MaskValuesOf(err.Error(), it.Object))
 }
 
 // servesOthers reports whether the item is one of which the target's own will do, and must stay as it is.
@@ -89,7 +89,7 @@ func (d *delivery) settle(ctx context.Context, it *item, t cluster.Type, result 
 	// An unchanged object may come from a run that ended just before this step.
 	if action := result.Action; action == Created || action == Updated || action == Unchanged && !slices.ContainsFunc(entriesOf(d.found[it.id].Source), byHelm) {
 		if err := cluster.Retry(ctx, func() error { return d.returnToHelm(ctx, it, t) }); err != nil {
-			return failed("it was written, but helm upgrade would conflict with it: %s", withoutValues(it, err.Error()))
+			return failed("it was written, but helm upgrade would conflict with it: %s", apply.MaskValuesOf(err.Error(), it.Object))
 		}
 	}
 	if it.id.Kind == cluster.CRDKind && !d.DryRun && !result.Action.Missing() {

@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,10 +59,10 @@ func Rejection(err error, object schema.Values, locate func(steps []any) schema.
 	for _, cause := range causes(err) {
 		steps, _ := ParsePath(cause.Field) // The steps before a fault still lead near the attribute.
 		detail := cause.Field + ": " + cause.Message
-		problems = append(problems, &schema.Problem{Path: locate(steps), Summary: summary, Detail: scrub(detail, object)})
+		problems = append(problems, &schema.Problem{Path: locate(steps), Summary: summary, Detail: apply.MaskValuesOf(detail, object)})
 	}
 	if len(problems) == 0 {
-		return &schema.Problem{Path: locate(nil), Summary: summary, Detail: scrub(err.Error(), object)}
+		return &schema.Problem{Path: locate(nil), Summary: summary, Detail: apply.MaskValuesOf(err.Error(), object)}
 	}
 	return errors.Join(problems...)
 }
@@ -72,24 +70,4 @@ func Rejection(err error, object schema.Values, locate func(steps []any) schema.
 // IsSecret reports whether an object or manifest is a Secret.
 func IsSecret(object any) bool {
 	return schema.Get(object, "kind") == "Secret" && schema.Get(object, "apiVersion") == "v1"
-}
-
-// scrub hides the values of a Secret that a webhook or the server has quoted.
-func scrub(text string, object schema.Values) string {
-	// Hiding shorter values would garble the message, and so give them away.
-	const shortest = 4
-	if !IsSecret(object) {
-		return text
-	}
-	for _, v := range schema.As[schema.Values](object, "data") {
-		encoded := fmt.Sprint(v)
-		plain, _ := base64.StdEncoding.DecodeString(encoded) // A value that is not base64 has only one form.
-		quoted := strconv.Quote(string(plain))
-		for _, form := range []string{encoded, string(plain), quoted[1 : len(quoted)-1]} {
-			if len(form) >= shortest {
-				text = strings.ReplaceAll(text, form, apply.Masked)
-			}
-		}
-	}
-	return text
 }

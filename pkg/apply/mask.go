@@ -1,14 +1,11 @@
-package secrets
+package apply
 
 import (
 	"encoding/base64"
-	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/graft-fleet/graft/internal/controller"
-	"github.com/graft-fleet/graft/pkg/apply"
 )
 
 const (
@@ -18,12 +15,9 @@ const (
 	shortestAnywhere = 4
 )
 
-// withoutValues masks the values that a refusal quotes, whole or in part, as that of an admission policy may.
-func withoutValues(err error, data ...map[string][]byte) error {
-	if controller.IsStale(err) || errors.As(err, new(*apply.FightError)) {
-		return err
-	}
-	m := newMask(err.Error())
+// MaskValues hides the values that a text quotes, whole or in part, as the refusal of an admission policy may.
+func MaskValues(text string, data ...map[string][]byte) string {
+	m := newMask(text)
 	for _, each := range data {
 		for _, value := range each {
 			quoted := strconv.Quote(string(value))
@@ -32,10 +26,26 @@ func withoutValues(err error, data ...map[string][]byte) error {
 			}
 		}
 	}
-	if text := m.String(); text != m.text {
-		return errors.New(text)
+	return m.String()
+}
+
+// MaskValuesOf is MaskValues for the data of an object, if that is a Secret.
+func MaskValuesOf(text string, object map[string]any) string {
+	if object["apiVersion"] != "v1" || object["kind"] != "Secret" {
+		return text
 	}
-	return err
+	values := map[string][]byte{}
+	for _, field := range []string{"data", "stringData"} {
+		entries, _ := object[field].(map[string]any)
+		for key, value := range entries {
+			given := fmt.Sprint(value)
+			if plain, err := base64.StdEncoding.DecodeString(given); err == nil && field == "data" {
+				given = string(plain)
+			}
+			values[field+"/"+key] = []byte(given)
+		}
+	}
+	return MaskValues(text, values)
 }
 
 type mask struct {
@@ -85,7 +95,7 @@ func (m *mask) String() string {
 		if !hidden {
 			out.WriteByte(m.text[at])
 		} else if at == 0 || !m.hidden[at-1] {
-			out.WriteString(apply.Masked)
+			out.WriteString(Masked)
 		}
 	}
 	return strings.ToValidUTF8(out.String(), "")

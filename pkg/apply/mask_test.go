@@ -1,7 +1,6 @@
-package secrets
+package apply_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -19,8 +18,21 @@ func TestARefusalShowsNoValueAndNoPieceOfOne(t *testing.T) {
 		"starts with Zmlyc3Qt":          "starts with X",
 		"quota exceeded":                "quota exceeded",
 	} {
-		if got := withoutValues(errors.New(text), data).Error(); got != strings.ReplaceAll(want, "X", apply.Masked) {
+		if got := apply.MaskValues(text, data); got != strings.ReplaceAll(want, "X", apply.Masked) {
 			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestOnlyASecretsValuesAreMaskedInEitherField(t *testing.T) {
+	const text = "UExBTlRF, PLANTED, in-plain and not*base64"
+	for kind, want := range map[string]string{"Secret": "X, X, X and X", "ConfigMap": text} {
+		object := map[string]any{
+			"apiVersion": "v1", "kind": kind,
+			"data": map[string]any{"a": "UExBTlRFRHZhbHVl", "b": "not*base64"}, "stringData": map[string]any{"a": "in-plain-text"},
+		}
+		if got := apply.MaskValuesOf(text, object); got != strings.ReplaceAll(want, "X", apply.Masked) {
+			t.Errorf("%s: got %q", kind, got)
 		}
 	}
 }
