@@ -81,7 +81,7 @@ func (b *bench) reportOutcome(what string, o outcome) {
 		b.reportTime(what, o.took)
 		return
 	}
-	b.report(what, "%.2f s, %d MiB", o.took.Seconds(), o.peak)
+	b.report(what, "%.2f s, %d MiB, %.2f s of processor time", o.took.Seconds(), o.peak, (o.own + o.started).Seconds())
 }
 
 const oneObject = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "namespace": "acme", "uid": "1"}, "spec": {"ports": [{"port": 80}]}}`
