@@ -5,6 +5,8 @@
 package celcost
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,6 +17,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
 )
 
 // The functions that mark what is charged. Each returns its argument, and no source can name one.
@@ -83,7 +86,25 @@ func builds(e ast.Expr) bool {
 
 // Program returns a program that fails when one evaluation costs more than limit.
 func Program(env *cel.Env, tree *cel.Ast, limit uint64) (cel.Program, error) {
-	return env.Program(tree, cel.CostTracking(estimator(limit)), cel.CostLimit(limit))
+	program, err := env.Program(tree, cel.CostTracking(estimator(limit)), cel.CostLimit(limit))
+	if err != nil {
+		return nil, err
+	}
+	return limited{program, limit}, nil
+}
+
+// limited names the limit, which CEL's own refusal does not.
+type limited struct {
+	cel.Program
+	limit uint64
+}
+
+func (p limited) Eval(variables any) (ref.Val, *cel.EvalDetails, error) {
+	result, details, err := p.Program.Eval(variables)
+	if stop, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && stop.Cause == interpreter.CostLimitExceeded {
+		err = fmt.Errorf("the expression passes the cost limit of %d", p.limit)
+	}
+	return result, details, err
 }
 
 type estimator uint64

@@ -12,7 +12,7 @@ import (
 )
 
 func TestWhatGrowsIsCharged(t *testing.T) {
-	const refused = "cost limit exceeded"
+	const refused = "cost limit of 10000"
 	// Each is some millions in size, so that it would pass rather than hang if it were not charged.
 	for source, want := range map[string]string{
 		`v.list.filter(a, a != 'b').map(a, {a: a + v.text}).size()`:                                            "2",

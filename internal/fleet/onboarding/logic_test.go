@@ -31,7 +31,7 @@ func TestExpression(t *testing.T) {
 		"a missing field excludes":  {`object.spec.purpose == "x"`, "CEL evaluation failed: no such key: purpose"},
 		"a string result excludes":  {`object.metadata.name`, "CEL evaluation failed: the result is of type string, not bool"},
 		"a constant is checked":     {`1`, "CEL evaluation failed: the result is of type int, not bool"},
-		"a costly one is cut short": {costly, "CEL evaluation failed: operation cancelled: actual cost limit exceeded"},
+		"a costly one is cut short": {costly, "CEL evaluation failed: the expression passes the cost limit of 100000"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := newSelector(&shootgrafter.ShootSelector{Expression: tc.expression}).choose(shoot)
