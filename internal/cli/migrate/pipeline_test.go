@@ -224,3 +224,16 @@ func TestFilesThatKustomizeBuildsAreReadLikeAnyOther(t *testing.T) {
 	write(t, stage+"my extra.yaml", strings.Replace(extra, "größe", "a,b", 1))
 	graft(t, "apply", "--overwrite").want(1, "kustomize: ")
 }
+
+func TestTheWholeExportIsReadAndAStageMayChooseTheOrder(t *testing.T) {
+	inExport(t, object("v1 ConfigMap c", inShop+"data: {}"))
+	write(t, "export/failures/shop/secrets.yaml", "error: forbidden")
+	write(t, "export/extra/policy.yaml", object("example.com/v1 Added first", inShop+"spec: {}"))
+	transform(t).want(0, "2 objects kept")
+	const kustomization = "transform/10_KubernetesPlugin/kustomization.yaml"
+	write(t, kustomization, read(kustomization)+"sortOptions: {order: fifo}\n")
+	graft(t, "apply").want(0)
+	if output := read("output/output.yaml"); strings.Index(output, "Added") > strings.Index(output, "ConfigMap") {
+		t.Errorf("have\n%s", output)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,17 +34,20 @@ type Builder struct {
 // NewBuilder reads --kustomize-args.
 func NewBuilder(args string) (Builder, error) {
 	b := Builder{helmCommand: "helm"}
-	for words := strings.Fields(args); len(words) > 0; words = words[1:] {
+	words, err := splitWords(args)
+	if err != nil {
+		return b, err
+	}
+	for ; len(words) > 0; words = words[1:] {
 		flag, value, hasValue := strings.Cut(words[0], "=")
 		if flag != "--enable-helm" && !hasValue && len(words) > 1 {
 			words, value = words[1:], words[1]
 		}
-		value = strings.Trim(value, `"'`)
 		switch name, setting, isPair := strings.Cut(value, "="); {
 		case flag == "--enable-helm":
 			b.helm = value != "false"
 		case flag == "--helm-command" && value != "":
-			b.helmCommand = value
+			b.helm, b.helmCommand = true, value
 		case (flag == "--env" || flag == "-e") && isPair && name != "":
 			b.environment = append(b.environment, [2]string{name, setting})
 		default:
@@ -51,6 +55,20 @@ func NewBuilder(args string) (Builder, error) {
 		}
 	}
 	return b, nil
+}
+
+// splitWords splits at spaces outside quotes. A backslash is plain text, as in a Windows path.
+func splitWords(args string) ([]string, error) {
+	const quoted = `"([^"]*)"|'([^']*)'`
+	quotes := regexp.MustCompile(quoted)
+	if strings.ContainsAny(quotes.ReplaceAllString(args, ""), `"'`) {
+		return nil, errors.New("--kustomize-args: a quote is not closed")
+	}
+	words := regexp.MustCompile(`(?:`+quoted+`|\S)+`).FindAllString(args, -1)
+	for i, word := range words {
+		words[i] = quotes.ReplaceAllString(word, "$1$2")
+	}
+	return words, nil
 }
 
 // build returns a stage's objects. One that only lists files and patches single objects, as every generated

@@ -46,7 +46,9 @@ func (r *Render) Run() (int, error) {
 		return 0, fmt.Errorf("stage %s has no output, as its %s lists no object", last.folder, kustomizationFile)
 	}
 	objects = slices.DeleteFunc(objects, func(o object) bool { return r.SkipClusterScoped && o.ref.namespace == "" })
-	sortLikeKustomize(objects)
+	if !last.sortsItself() {
+		sortLikeKustomize(objects)
+	}
 	files := tree{}
 	if _, err := files.add(objects, func(o ref) (string, string) {
 		if r.Ordered {
@@ -64,6 +66,16 @@ func (r *Render) Run() (int, error) {
 	}
 	files["output.yaml"] = file{data: manifest.Join(documents)}
 	return len(objects), replace(r.OutputDir, func(temporary string) error { return files.write(temporary, "resources") })
+}
+
+// sortsItself reports whether the kustomization chooses the order, which its build then has.
+func (s *stage) sortsItself() bool {
+	if s.record != nil && s.record.Generated[kustomizationFile] == s.files[kustomizationFile].digest() {
+		return false
+	}
+	content, _ := s.files.value(s.dir, kustomizationFile) // The build has read it.
+	fields, _ := content.(map[string]any)
+	return fields["sortOptions"] != nil
 }
 
 // choose returns the stages up to the last that is selected.

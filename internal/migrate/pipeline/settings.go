@@ -1,13 +1,19 @@
 package pipeline
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/graft-fleet/graft/internal/manifest"
+	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 // ParseOptions reads a JSON object of strings.
@@ -32,8 +38,10 @@ func optionsOf(value any) (map[string]string, error) {
 			return nil, fmt.Errorf("option %q is given twice", strings.ToLower(key))
 		}
 		switch value.(type) {
-		case map[string]any, []any, nil:
+		case map[string]any, []any:
 			return nil, fmt.Errorf("option %q must be a string", key)
+		case nil:
+			value = ""
 		}
 		options[strings.ToLower(key)] = fmt.Sprint(value)
 	}
@@ -42,7 +50,7 @@ func optionsOf(value any) (map[string]string, error) {
 
 // ReadInstructions returns the stages of an instructions file, and their options.
 func ReadInstructions(path string) ([]string, map[string]map[string]string, error) {
-	content, err := manifest.ReadValueFile(path)
+	content, err := readAsText(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,6 +74,44 @@ func ReadInstructions(path string) ([]string, map[string]map[string]string, erro
 		names, options[name] = append(names, name), own
 	}
 	return names, options, nil
+}
+
+// readAsText reads a file whose scalars all stay as they are written, so that an option 1.10 does not become 1.1.
+func readAsText(path string) (content any, _ error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	// The reader of manifests has the limits, and the better words for a fault.
+	if content, err := manifest.ReadValue(path, bytes.NewReader(text)); err != nil || content == nil {
+		return nil, err
+	}
+	text, err = yamltext.Decode(text)
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); err == nil && content == nil; {
+		var document yaml.Node
+		if err = decoder.Decode(&document); err == nil {
+			tagAsText(&document)
+			err = document.Decode(&content)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return content, nil
+}
+
+func tagAsText(node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Tag != "!!null" && node.Tag != "!!merge" {
+		node.Tag = "!!str"
+	}
+	for _, inner := range node.Content {
+		tagAsText(inner)
+	}
 }
 
 func stageEntry(entry any) (string, map[string]string, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -60,7 +59,7 @@ func (t *Transform) Run(ctx context.Context) (err error) {
 	}()
 	worked, last := false, slices.Index(all, selected[len(selected)-1])
 	for i, s := range all[:last+1] {
-		from := t.source()
+		from := t.ExportDir
 		if i > 0 {
 			from = all[i-1].output()
 		}
@@ -77,15 +76,6 @@ func (t *Transform) Run(ctx context.Context) (err error) {
 		t.Log(fmt.Sprintf("warning: stage %s comes later and may be stale now; graft transform brings it up to date", s.folder))
 	}
 	return t.setAside(slices.DeleteFunc(slices.Clone(onDisk), func(s *stage) bool { return slices.Contains(all, s) }))
-}
-
-// source is where the first stage reads. A plain folder of manifests will do for an export.
-func (t *Transform) source() string {
-	resources := filepath.Join(t.ExportDir, "resources")
-	if _, err := os.Stat(resources); err == nil {
-		return resources
-	}
-	return t.ExportDir
 }
 
 // choose returns the pipeline, and the stages of it that were asked for.
@@ -200,7 +190,12 @@ func (t *Transform) runStage(ctx context.Context, s *stage, from string, selecte
 	if err := s.load(); err != nil {
 		return false, err
 	}
-	source, err := readTree(from)
+	// An export's failures are no objects. In a stage's output, a folder of that name is a namespace.
+	var except []string
+	if from == t.ExportDir {
+		except = []string{"failures"}
+	}
+	source, err := readTree(from, except...)
 	if err != nil {
 		return false, err
 	}
