@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -127,7 +126,7 @@ func (c *Chart) run(ctx context.Context, tenant string, t task, lookup func(Look
 	}
 	t.Budget, t.Input = chartBudget, c.packed
 	result, err := children.run(ctx, lane{tenant, c.name}, t, lookup)
-	if _, isLimit := errors.AsType[*LimitError](err); isLimit {
+	if isLimit(err) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		maps.DeleteFunc(c.refused, func(_ [sha256.Size]byte, old refusal) bool { return time.Now().After(old.until) })

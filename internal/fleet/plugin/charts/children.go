@@ -12,13 +12,19 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// idleLife is how long a child waits for another task before its memory is given back.
-const idleLife = 15 * time.Second
+const (
+	// idleLife is how long a child waits for another task before its memory is given back.
+	idleLife = 15 * time.Second
+	// shortTry is the processor time in which most charts render.
+	shortTry = 300 * time.Millisecond
+	slowLane = "slow"
+)
 
 var (
 	chartBudget = budget{Time: 10 * time.Second, Memory: 512 << 20}
@@ -37,9 +43,14 @@ type LimitError struct{ Limit string }
 
 func (e *LimitError) Error() string { return "more than the limit of " + e.Limit }
 
+func isLimit(err error) bool {
+	_, found := errors.AsType[*LimitError](err)
+	return found
+}
+
 // describe says what passed a limit. Other errors speak for themselves.
 func describe(doing string, err error) error {
-	if _, isLimit := errors.AsType[*LimitError](err); isLimit {
+	if isLimit(err) {
 		return fmt.Errorf("%s takes %w", doing, err)
 	}
 	return err
@@ -51,6 +62,8 @@ type lane struct{ tenant, chart string }
 type queue struct {
 	slots chan struct{}
 	users int
+	// troubled says that a task has passed a limit since the lane was last empty.
+	troubled atomic.Bool
 }
 
 // pool runs tasks in children.
@@ -61,18 +74,48 @@ type pool struct {
 }
 
 // run has a child do a task. Neither one chart nor one tenant gets all children, so their endless tasks delay no other.
+// Once a task has passed a limit, those in line behind it get a short try. One that needs more goes to the tenant's slow lane.
 func (p *pool) run(ctx context.Context, in lane, t task, lookup func(Lookup) []byte) (reply, error) {
-	sizes := []int{maxChildren / 2, maxChildren - 1, maxChildren}
-	for i, name := range []lane{in, {tenant: in.tenant}, {}} {
-		slots, leave := p.join(name, sizes[i])
-		defer leave()
+	own, leave := p.join(in, maxChildren/2)
+	defer leave()
+	shortened := false
+	result, err := p.inTurn(ctx, own, in.tenant, func() (reply, error) {
+		first := t
+		if shortened = own.troubled.Load() && t.Budget.Time > shortTry; shortened {
+			first.Budget.Time = shortTry
+		}
+		result, err := p.do(ctx, first, lookup)
+		if isLimit(err) {
+			own.troubled.Store(true)
+		}
+		return result, err
+	})
+	if !shortened || !isLimit(err) {
+		return result, err
+	}
+	slow, leave := p.join(lane{in.tenant, slowLane}, 1)
+	defer leave()
+	return p.inTurn(ctx, slow, in.tenant, func() (reply, error) { return p.do(ctx, t, lookup) })
+}
+
+// inTurn calls do once it has a place in a lane, among the tenant's tasks, and among all.
+func (p *pool) inTurn(ctx context.Context, own *queue, tenant string, do func() (reply, error)) (reply, error) {
+	tenants, leave := p.join(lane{tenant: tenant}, maxChildren-1)
+	defer leave()
+	all, leave := p.join(lane{}, maxChildren)
+	defer leave()
+	for _, q := range []*queue{own, tenants, all} {
 		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
+		case q.slots <- struct{}{}:
+			defer func() { <-q.slots }()
 		case <-ctx.Done():
 			return reply{}, ctx.Err()
 		}
 	}
+	return do()
+}
+
+func (p *pool) do(ctx context.Context, t task, lookup func(Lookup) []byte) (reply, error) {
 	worker, err := p.take()
 	if err != nil {
 		return reply{}, fmt.Errorf("start a process for the chart: %w", err)
@@ -96,15 +139,15 @@ func (p *pool) run(ctx context.Context, in lane, t task, lookup func(Lookup) []b
 	return result, nil
 }
 
-func (p *pool) join(name lane, size int) (slots chan struct{}, leave func()) {
+func (p *pool) join(name lane, size int) (q *queue, leave func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lanes[name] == nil {
 		p.lanes[name] = &queue{slots: make(chan struct{}, size)}
 	}
-	q := p.lanes[name]
+	q = p.lanes[name]
 	q.users++
-	return q.slots, func() {
+	return q, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if q.users--; q.users == 0 {

@@ -140,3 +140,40 @@ func TestASlowLookupHoldsNoChild(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestEndlessTasksOfOneChartLetItsOthersPass(t *testing.T) {
+	chart := opened(t, "templates/a.yaml", `{{ $_ := lookup "" "" "" "" }}{{ if .Values.loop }}`+endless+`{{ end }}{{ if .Values.grow }}{{ repeat 1000000000 "x" }}{{ end }}ok`)
+	within(t, budget{time.Hour, 256 << 20})
+	ctx, cancel := context.WithCancel(t.Context())
+	var group sync.WaitGroup
+	running := make(chan struct{}, maxChildren)
+	render := func(key string) string {
+		return text(chart.Render(ctx, "a", Rendering{Values: map[string]any{key: true}}, func(Lookup) (map[string]any, error) {
+			if key == "loop" {
+				running <- struct{}{}
+			}
+			return nil, nil
+		}))
+	}
+	// The lane must not run empty, as it does not while a fleet's Plugins wait.
+	_, leave := children.join(lane{"a", chart.name}, maxChildren/2)
+	defer leave()
+	if got := render("grow"); !strings.Contains(got, "limit of 256 MiB") {
+		t.Errorf("have %.200s", got)
+	}
+	for range maxChildren / 2 {
+		group.Go(func() {
+			if got := render("loop"); got != context.Canceled.Error() {
+				t.Errorf("have %s", got)
+			}
+		})
+	}
+	for range maxChildren / 2 {
+		<-running
+	}
+	if got := render("other"); !strings.Contains(got, "ok;") {
+		t.Errorf("have %s", got)
+	}
+	cancel()
+	group.Wait()
+}
