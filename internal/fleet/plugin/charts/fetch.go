@@ -1,8 +1,10 @@
 package charts
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -38,6 +40,15 @@ func newTransport() http.RoundTripper {
 	return transport
 }
 
+// checkRedirect drops the Referer, which would show another server the query of the repository's URL.
+func checkRedirect(request *http.Request, before []*http.Request) error {
+	const maxRedirects = 10
+	if request.Header.Del("Referer"); len(before) > maxRedirects {
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	}
+	return nil
+}
+
 // checkAddress keeps a tenant's URL away from the node's metadata service.
 func checkAddress(address string) error {
 	if parsed, err := netip.ParseAddrPort(address); err != nil || parsed.Addr().Unmap().IsLinkLocalUnicast() {
@@ -51,6 +62,9 @@ func (s *Store) fetch(ctx context.Context, ref greenhouse.HelmChartReference) ([
 	switch {
 	case err != nil || repository.Host == "":
 	case repository.Scheme == "oci":
+		if name, _, _ := strings.Cut(ref.Name, "@"); strings.Contains(name, ":") {
+			return nil, errors.New("the name ends in a tag; give that as the version")
+		}
 		return s.pull(ctx, repository.Host+strings.TrimSuffix(repository.Path, "/")+"/"+ref.Name, ref.Version)
 	case isHTTP(repository):
 		return s.fetchFromIndex(ctx, repository.JoinPath("index.yaml"), ref)
@@ -64,6 +78,12 @@ type indexEntry struct {
 	Version string   `yaml:"version"`
 	URLs    []string `yaml:"urls"`
 	Digest  string   `yaml:"digest"`
+	Created string   `yaml:"created"`
+}
+
+func (e indexEntry) created() time.Time {
+	moment, _ := time.Parse(time.RFC3339, e.Created) // One without a time is the oldest.
+	return moment
 }
 
 func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhouse.HelmChartReference) ([]byte, error) {
@@ -78,14 +98,14 @@ func (s *Store) fetchFromIndex(ctx context.Context, index *url.URL, ref greenhou
 	found := result.Entry
 	address, err := index.Parse(found.URLs[0])
 	if err == nil && address.Scheme == "oci" {
-		path, _, _ := strings.Cut(address.Path, ":")
-		return s.pull(ctx, address.Host+path, found.Version)
+		return s.pull(ctx, address.Host+strings.ReplaceAll(address.Path, "+", "_"), found.Version)
 	}
 	if err != nil || !isHTTP(address) {
 		return nil, errors.New("the index must give the chart an https://, http:// or oci:// URL")
 	}
-	if address.RawQuery == "" && address.Host == index.Host {
-		address.RawQuery = index.RawQuery
+	// The credentials in the repository's URL go to its own server, and to no other.
+	if address.Scheme == index.Scheme && address.Host == index.Host {
+		address.User, address.RawQuery = cmp.Or(address.User, index.User), cmp.Or(address.RawQuery, index.RawQuery)
 	}
 	// Some servers send the file only for this Accept. Others call its gzip an encoding, which Go would undo.
 	header := http.Header{"Accept": {"application/gzip,application/octet-stream"}, "Accept-Encoding": {"identity"}}
@@ -103,11 +123,18 @@ func (q indexQuery) in(text []byte) (indexEntry, error) {
 	var index struct {
 		Entries map[string][]indexEntry `yaml:"entries"`
 	}
+	// An index may be JSON, not all of which is YAML to the parser.
+	unmarshal := yaml.Unmarshal
+	if json.Valid(text) {
+		unmarshal = json.Unmarshal
+	}
 	// The parser's message would show a tenant what some internal server answered.
-	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
+	if unmarshal(text, &index) != nil || index.Entries == nil {
 		return indexEntry{}, errors.New("index.yaml is not the index of a chart repository")
 	}
 	entries := slices.DeleteFunc(index.Entries[q.Name], func(entry indexEntry) bool { return len(entry.URLs) == 0 })
+	// Of versions that differ only after the plus, Flux takes the newest.
+	slices.SortStableFunc(entries, func(a, b indexEntry) int { return b.created().Compare(a.created()) })
 	versions := make([]string, len(entries))
 	for i, entry := range entries {
 		versions[i] = entry.Version

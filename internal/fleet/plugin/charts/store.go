@@ -44,7 +44,7 @@ func NewStore(transport http.RoundTripper) *Store {
 	if transport == nil {
 		transport = newTransport()
 	}
-	return &Store{client: &http.Client{Transport: transport}, entries: map[greenhouse.HelmChartReference]*entry{}}
+	return &Store{client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}, entries: map[greenhouse.HelmChartReference]*entry{}}
 }
 
 // Get returns a chart. If ctx ends first, the fetch goes on for the next caller.
