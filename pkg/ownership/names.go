@@ -27,6 +27,7 @@ const (
 const (
 	HelmReleaseNameAnnotation      = "meta.helm.sh/release-name"
 	HelmReleaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+	HelmResourcePolicyAnnotation   = "helm.sh/resource-policy"
 	HelmManagedByLabel             = "app.kubernetes.io/managed-by"
 	HelmManagedByValue             = "Helm"
 	FluxReleaseNameLabel           = "helm.toolkit.fluxcd.io/name"

@@ -1,12 +1,10 @@
 package desired
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"compress/gzip"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,11 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/graft-fleet/graft/pkg/yamltext"
 )
 
 // States of a revision, as Helm stores them.
@@ -163,45 +157,4 @@ func (h History) latest(match func(*Revision) bool) *Revision {
 		}
 	}
 	return nil
-}
-
-// ParseManifest returns the objects of a YAML stream, with lists flattened.
-func ParseManifest(manifest io.Reader) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	add := func(item runtime.Object) error {
-		obj, _ := item.(*unstructured.Unstructured)
-		if obj.GetAPIVersion() == "" || obj.GetKind() == "" {
-			return errors.New("an object lacks its apiVersion or kind")
-		}
-		for _, field := range []string{"labels", "annotations"} {
-			if _, _, err := unstructured.NestedNullCoercingStringMap(obj.Object, "metadata", field); err != nil {
-				return fmt.Errorf("the %s of a %s must all be strings", field, obj.GetKind())
-			}
-		}
-		objects = append(objects, obj)
-		return nil
-	}
-	for documents := yaml.NewYAMLReader(bufio.NewReader(manifest)); ; {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		obj := &unstructured.Unstructured{}
-		if err == nil {
-			err = yamltext.CheckAliases(document)
-		}
-		if err == nil {
-			err = yaml.Unmarshal(document, &obj.Object)
-		}
-		switch {
-		case err != nil || len(obj.Object) == 0:
-		case obj.IsList() && strings.HasSuffix(obj.GetKind(), "List"):
-			err = obj.EachListItem(add)
-		default:
-			err = add(obj)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
 }

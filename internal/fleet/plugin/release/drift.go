@@ -109,6 +109,10 @@ func editedPorts(plan apply.Change, want, live *unstructured.Unstructured) []app
 
 // isDrift tells a change by someone else from a default or a webhook's work: whoever changes a value becomes its owner.
 func isDrift(field apply.FieldChange) bool {
+	// The server fills a field such as clusterIP: "", and after a client-side apply it has no owner.
+	if field.Op == apply.OpSet && len(field.Owners) == 0 && (field.New == "" || field.New == int64(0)) {
+		return false
+	}
 	isWriter := func(manager string) bool { return slices.Contains(releaseWriters, manager) }
 	return (field.Op == apply.OpAdd || field.Op == apply.OpSet) && !slices.ContainsFunc(field.Owners, isWriter)
 }

@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/kube"
@@ -28,8 +29,10 @@ func objectOf(info *resource.Info) *unstructured.Unstructured {
 }
 
 // locate says where copies of the objects belong. With lenient, which suits old manifests, it leaves out kinds that are gone.
+// Of an object that is there twice, as when two subcharts bring it, the last counts.
 func (s *session) locate(objects []*unstructured.Unstructured, lenient bool) (kube.ResourceList, error) {
 	var infos kube.ResourceList
+	places := map[apply.Ref]int{}
 	for _, obj := range objects {
 		gvk := obj.GroupVersionKind()
 		mapping, err := s.kinds.mapping(gvk)
@@ -48,7 +51,11 @@ func (s *session) locate(objects []*unstructured.Unstructured, lenient bool) (ku
 		if err != nil {
 			return nil, err
 		}
-		infos = append(infos, info)
+		if at, repeated := places[refOf(info)]; repeated && info.Name != "" {
+			infos[at] = info
+		} else {
+			places[refOf(info)], infos = len(infos), append(infos, info)
+		}
 	}
 	return infos, nil
 }
@@ -177,7 +184,13 @@ func createdBefore(obj *unstructured.Unstructured, moment time.Time) bool {
 }
 
 func isKept(obj *unstructured.Unstructured) bool {
-	return obj.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy
+	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()[ownership.HelmResourcePolicyAnnotation]), kube.KeepPolicy)
+}
+
+// outlivesUninstall is true for any resource policy, since Helm's uninstall deletes only objects that have none.
+func outlivesUninstall(info *resource.Info) bool {
+	_, set := objectOf(info).GetAnnotations()[ownership.HelmResourcePolicyAnnotation]
+	return set
 }
 
 // remove deletes the very objects that were read, dependents first.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -185,7 +186,7 @@ func (s *session) settleFailed(last *desired.Revision) error {
 	}
 	older, err := s.leftovers(s.history, listed)
 	if err == nil {
-		err = s.remove(older)
+		err = s.remove(slices.DeleteFunc(older, outlivesUninstall))
 	}
 	// An uninstall that has begun no longer shows how its revision had ended.
 	if err != nil || last.Info.Status == string(releasecommon.StatusUninstalling) {
@@ -203,7 +204,7 @@ func (s *session) confirmRemoval(last *desired.Revision) error {
 	asDeployed := *last
 	asDeployed.Info.Status = desired.StatusDeployed
 	left, err := s.leftovers(desired.History{&asDeployed}, nil)
-	if err == nil {
+	if left = slices.DeleteFunc(left, outlivesUninstall); err == nil {
 		err = s.remove(left)
 	}
 	if err != nil {

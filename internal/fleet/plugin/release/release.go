@@ -154,9 +154,17 @@ func (s *session) decide() (chart desired.ChartID, step desired.Step, err error)
 	// The chart's own name and version count, which a range or a sloppy index does not give.
 	fetched, err := s.fetch(ref)
 	if err == nil {
-		chart, step = fetched.ID, s.Target.Next(s.history, fetched.ID)
-	} else if s.Target.Hold != nil {
-		// A release that is held back needs no chart.
+		return fetched.ID, s.Target.Next(s.history, fetched.ID), nil
+	}
+	// While the repository is down, the deployed chart will do for a range that it is in.
+	if deployed := s.history.Deployed(); deployed != nil {
+		have := deployed.Chart.Metadata
+		if next := s.Target.Next(s.history, have); next.Operation == desired.Keep && have.Name == chart.Name && desired.IsRange(ref.Version) && desired.InRange(have.Version, ref.Version) {
+			return have, next, nil
+		}
+	}
+	// A release that is held back needs no chart.
+	if s.Target.Hold != nil {
 		err = nil
 	}
 	return chart, step, err

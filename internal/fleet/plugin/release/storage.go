@@ -53,6 +53,10 @@ type records struct {
 // Create is an install's first write, so a chart that does not render leaves no namespace behind.
 func (r records) Create(ctx context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
 	r.addBinary(secret)
+	if size := len(secret.Data["release"]) + len(secret.Data[desired.KeyBinary]); size > corev1.MaxSecretSize {
+		return nil, failf("the release's record, which holds the chart's files, the values and the manifest, takes %d KiB; Kubernetes' limit for a Secret is %d KiB",
+			size>>10, corev1.MaxSecretSize>>10)
+	}
 	options.FieldManager = ownership.ManagerHelmController
 	stored, err := r.SecretInterface.Create(ctx, secret, options)
 	if apierrors.IsNotFound(err) {
