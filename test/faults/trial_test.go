@@ -130,16 +130,9 @@ func (r *run) patch(id objectID, mergePatch string) {
 	r.must(err)
 }
 
-// delete names a version, since the server otherwise passes over a finalizer that is added at the same moment.
 func (r *run) delete(id objectID) {
 	r.Helper()
-	await(r.T, func() error {
-		obj, err := r.at(id).Get(r.Context(), id.name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		return r.at(id).Delete(r.Context(), id.name, *metav1.NewRVDeletionPrecondition(obj.GetResourceVersion()))
-	})
+	await(r.T, func() error { return r.at(id).Delete(r.Context(), id.name, metav1.DeleteOptions{}) })
 }
 
 // trial plays a script in rounds, in a run without faults and in one with them.

@@ -74,8 +74,10 @@ spec:
 	return f
 }
 
-func (f *fixture) start() {
-	f.stop = controllertest.Start(f.T, f.hubServer.Config, controller.Options{Namespaces: []string{f.org}}, func(ctx context.Context, rt *controller.Runtime) error {
+func (f *fixture) start() { f.startOn(f.hubServer.Config) }
+
+func (f *fixture) startOn(config *rest.Config) {
+	f.stop = controllertest.Start(f.T, config, controller.Options{Namespaces: []string{f.org}}, func(ctx context.Context, rt *controller.Runtime) error {
 		pool := remote.NewPool(remote.Policy{})
 		pool.UserAgent = controllertest.UserAgent(f.T)
 		f.must(rt.Manager.Add(pool))

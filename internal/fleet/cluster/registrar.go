@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,7 +71,7 @@ func (r *registrar) register(ctx context.Context, cluster *greenhouse.Cluster, s
 		}
 	}
 	held := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace, Name: secret.Name, Finalizers: []string{greenhouse.FinalizerCleanup}}}
-	// A Cluster without a Secret is never deleted, as it may be half of a restore. So the Secret is held first.
+	// A Cluster without a Secret stays as a rule, since it may be half of a restore. So the Secret is held first.
 	if isNew && !slices.Contains(secret.Finalizers, greenhouse.FinalizerCleanup) {
 		if _, err := r.applier.Apply(ctx, secret, apply.Intent{Object: held, IfUnchanged: true}); err != nil {
 			return err
@@ -86,10 +85,6 @@ func (r *registrar) register(ctx context.Context, cluster *greenhouse.Cluster, s
 		Object: held,
 		Adopt:  []apply.Adoption{{Managers: []string{ownership.ManagerGreenhouse}, Fields: []apply.Path{apply.Field("metadata", "ownerReferences")}}},
 	})
-	if err != nil && isNew && apierrors.IsNotFound(r.Direct.Get(ctx, client.ObjectKeyFromObject(secret), &corev1.Secret{})) {
-		// A deletion that the server had already begun passes over a new finalizer.
-		_, err = r.applier.Delete(ctx, cluster)
-	}
 	return err
 }
 

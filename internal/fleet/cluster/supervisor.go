@@ -33,6 +33,8 @@ const (
 	visitInterval     = 10 * time.Minute
 	firstRetry        = 100 * time.Millisecond
 	longestRetry      = 20 * time.Second
+	// registrationRecheck is for a Secret that comes and goes while its watch is down, which brings no event.
+	registrationRecheck = 5 * time.Second
 )
 
 // supervisor keeps the hub's access to each cluster alive, reports on it, and cleans up after a deleted Cluster.
@@ -101,7 +103,15 @@ func (s *supervisor) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if !deleted && apply.Exists(secret) && !isOwnedBy(secret, cluster) {
 		// Nothing is made in the cluster until the registrar's finalizer keeps the credential that removes it.
-		return reconcile.Result{}, nil
+		return reconcile.Result{RequeueAfter: registrationRecheck}, nil
+	}
+	if !deleted && !apply.Exists(secret) && isHalfRegistered(cluster) {
+		// It gets no status meanwhile, which would end the proof.
+		if replaced, err := s.removeOrphan(ctx, cluster); err != nil {
+			return controller.Retry(err)
+		} else if !replaced {
+			return reconcile.Result{RequeueAfter: registrationRecheck}, nil
+		}
 	}
 	v := visit{supervisor: s, cluster: cluster, secret: secret, record: s.recordOf(cluster)}
 	if err := v.observe(ctx); err != nil {
