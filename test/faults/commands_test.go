@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -162,14 +161,10 @@ resource "kubernetes_manifest" "web" {
 // providerWrapper lets the test find the provider's process, which tofu starts.
 const providerWrapper = "#!/bin/sh\necho $$ > provider.pid\nexec %q \"$@\"\n"
 
-var nameTaken = regexp.MustCompile(`with (kubernetes_\w+)\.([\w-]+), .* already exists; import it`)
-
 func TestTheProviderUnderFaults(t *testing.T) {
 	t.Parallel()
 	var tr *trial
-	var killed atomic.Bool
 	tr = newTrial(t, "provider", httpfault.Plan{Deck: commandsDeck, MaxGap: 5, Kill: func() {
-		killed.Store(true)
 		if err := killProvider(tr.rough.dir); err != nil {
 			t.Error(err)
 		}
@@ -188,20 +183,11 @@ func TestTheProviderUnderFaults(t *testing.T) {
 			program, append([]string{command, "-no-color"}, args...)...)
 	}
 	tr.play(20, faultsPerCommand, 2, func() {
-		killed.Store(false)
 		tr.both(func(r *run) { r.write("main.tf", fmt.Sprintf(configuration, r.name, tr.round, password(tr.round))) })
 		tr.repeat(tr.personEdits(3, func(id objectID) bool { return id.resource == "configmaps" }), func(r *run) error {
 			output, err := tofu(r, "apply", "-auto-approve")
-			for problem := range strings.SplitSeq(output, "Error: ") {
-				match := nameTaken.FindStringSubmatch(strings.Join(strings.Fields(problem), " "))
-				if match == nil {
-					continue
-				}
-				// Only a provider that dies between a creation and its answer may leave an object out of the state.
-				if !killed.Load() {
-					t.Fatalf("the provider has lost track of %s.%s", match[1], match[2])
-				}
-				_, _ = tofu(r, "import", match[1]+"."+match[2], importID(match[1], r.name, match[2])) // If it fails, so does the next apply.
+			if strings.Contains(output, "already exists") {
+				t.Fatalf("the provider has lost track of an object: %s", output)
 			}
 			return err
 		})
@@ -213,16 +199,6 @@ func TestTheProviderUnderFaults(t *testing.T) {
 		t.Errorf("the last plan is not empty: %s", output)
 	}
 	tr.checkOutput()
-}
-
-func importID(resourceType, namespace, name string) string {
-	switch {
-	case resourceType != "kubernetes_manifest":
-		return namespace + "/" + name
-	case name == "web":
-		return "apiVersion=apps/v1,kind=Deployment,name=web,namespace=" + namespace
-	}
-	return "apiVersion=v1,kind=ConfigMap,name=" + name + ",namespace=" + namespace
 }
 
 func killProvider(dir string) error {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
@@ -40,7 +41,10 @@ type Cluster struct {
 	// Client and Discovery return ErrUnknownCluster while the block has unknown values.
 	Client    func() (client.Client, error)
 	Discovery func() (*discovery.DiscoveryClient, error)
+	// Journal may be nil.
+	Journal *Journal
 
+	config          func() (*rest.Config, error)
 	catalogue       func() *ownership.Catalogue
 	reportUnmanaged bool
 	ignored         map[string][]*regexp.Regexp
@@ -66,27 +70,35 @@ func NewCluster(block schema.Values) (*Cluster, error) {
 		}
 		c.catalogue = func() *ownership.Catalogue { return catalogue }
 	}
-	c.Client = sync.OnceValues(func() (client.Client, error) {
+	c.config = sync.OnceValues(func() (*rest.Config, error) {
 		if !schema.Known(block) {
 			return nil, ErrUnknownCluster
 		}
-		config, err := settings(block).restConfig()
+		return settings(block).restConfig()
+	})
+	c.Client = sync.OnceValues(func() (client.Client, error) {
+		config, err := c.config()
 		if err != nil {
 			return nil, err
 		}
 		return client.New(config, client.Options{})
 	})
 	c.Discovery = sync.OnceValues(func() (*discovery.DiscoveryClient, error) {
-		if !schema.Known(block) {
-			return nil, ErrUnknownCluster
-		}
-		config, err := settings(block).restConfig()
+		config, err := c.config()
 		if err != nil {
 			return nil, err
 		}
 		return discovery.NewDiscoveryClientForConfig(config)
 	})
 	return c, nil
+}
+
+// server returns the API server's address, or nothing if that is not known.
+func (c *Cluster) server() string {
+	if config, err := c.config(); err == nil {
+		return config.Host
+	}
+	return ""
 }
 
 // Stub returns an object that has only the identity.

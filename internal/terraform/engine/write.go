@@ -4,27 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/internal/terraform/schema"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
-
-// kindPatience is how long a new object waits for its kind or namespace, which the same run may be creating.
-const kindPatience = 30 * time.Second
 
 // ErrGone says that an object to update does not exist.
 var ErrGone = errors.New("does not exist")
@@ -54,82 +48,6 @@ type Write struct {
 	Disown []apply.Path
 	// Amend changes an intent once the live object is known. It gets copies of Object and of Previous.
 	Amend func(intent schema.Values, live *unstructured.Unstructured)
-}
-
-// Create makes the object, and fails if its name is taken.
-func (c *Cluster) Create(ctx context.Context, w Write) (*unstructured.Unstructured, error) {
-	if schema.Holds(w.Object, schema.Hidden) {
-		return nil, errors.New("ignore_changes has kept a hidden value, from which no object can be created; apply once more")
-	}
-	kube, err := c.Client()
-	if err != nil {
-		return nil, err
-	}
-	id, applier := IdentityOf(w.Object), apply.New(kube, w.Manager)
-	for patience := time.Now().Add(kindPatience); ; {
-		live, sent := Stub(id), time.Now()
-		if err = checkScope(kube, id); err == nil && id.Name == "" {
-			live.Object = runtime.DeepCopyJSON(w.Object)
-			_, err = applier.Create(ctx, live)
-		} else if err == nil {
-			if _, err = applier.Apply(ctx, live, apply.Intent{Object: w.Object}); unanswered(err) {
-				if made := c.madeSince(ctx, id, w.Manager, sent); made != nil {
-					return made, nil
-				}
-			}
-		}
-		if exists := new(apply.ExistsError); errors.As(err, &exists) {
-			return nil, fmt.Errorf("%w; import it, or choose another name", err)
-		}
-		if !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-			return live, err
-		}
-		if time.Now().After(patience) || pause(ctx, 250*time.Millisecond) != nil {
-			return nil, err
-		}
-	}
-}
-
-// unanswered reports whether a write may have been stored despite its error.
-func unanswered(err error) bool {
-	var status apierrors.APIStatus
-	if errors.As(err, &status) {
-		return status.Status().Code >= http.StatusInternalServerError
-	}
-	return err != nil && !errors.As(err, new(*apply.ExistsError))
-}
-
-// madeSince returns the object if manager has created it since then. An older one is another's, whose name was taken.
-func (c *Cluster) madeSince(ctx context.Context, id schema.Identity, manager string, since time.Time) *unstructured.Unstructured {
-	// Also after an interrupt: an object that stays out of state fails the next apply.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	live, err := c.Get(ctx, id)
-	// What lost the reply may last a moment. If it lasts longer, the write's error is the one to report.
-	for delay := 100 * time.Millisecond; delay < 2*time.Second && err != nil && pause(ctx, delay) == nil; delay *= 2 {
-		live, err = c.Get(ctx, id)
-	}
-	if live == nil || live.GetCreationTimestamp().Time.Before(since.Truncate(time.Second)) {
-		return nil
-	}
-	// An object that has only a name has no managers.
-	if len(live.GetManagedFields()) > 0 && !apply.Manages(live, manager) {
-		return nil
-	}
-	return live
-}
-
-func checkScope(kube client.Client, id schema.Identity) error {
-	namespaced, err := kube.IsObjectNamespaced(Stub(id))
-	switch {
-	case err != nil:
-		return fmt.Errorf("the cluster serves no %s in %s: %w", id.Kind, id.APIVersion, err)
-	case namespaced && id.Namespace == "":
-		return fmt.Errorf("%s needs metadata.namespace, since its kind is namespaced", Describe(id))
-	case !namespaced && id.Namespace != "":
-		return fmt.Errorf("%s must not have metadata.namespace, since its kind is cluster-wide", Describe(id))
-	}
-	return nil
 }
 
 // Update changes an object that exists, and returns ErrGone for one that does not.

@@ -44,6 +44,10 @@ func restore(definition *schema.Definition, stored *tfprotov6.RawState) (schema.
 func (s *server) UpgradeResourceState(_ context.Context, request *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	definition := s.resources[request.TypeName].definition()
 	values, err := restore(definition, request.RawState)
+	// Terraform passes each stored resource through here before it plans, even without a refresh.
+	if definition.Identify != nil && values != nil {
+		s.cluster.InState(definition.Identify(values))
+	}
 	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: definition.Schema.Encode(values), Diagnostics: diagnose(err)}, nil
 }
 

@@ -34,7 +34,13 @@ func Serve() error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // Few megabytes outlive a call.
 	}
-	return tf6server.Serve(Address, func() tfprotov6.ProviderServer { return newServer() })
+	s := newServer()
+	s.cluster.Journal = engine.NewJournal()
+	if err := tf6server.Serve(Address, func() tfprotov6.ProviderServer { return s }); err != nil {
+		return err
+	}
+	s.cluster.Journal.Close()
+	return nil
 }
 
 // resource builds its definition on first use: most runs of the provider see few types.
@@ -137,7 +143,7 @@ func (s *server) ConfigureProvider(_ context.Context, request *tfprotov6.Configu
 	}
 	cluster, err := engine.NewCluster(block)
 	if err == nil {
-		s.cluster = cluster
+		cluster.Journal, s.cluster = s.cluster.Journal, cluster
 	}
 	return &tfprotov6.ConfigureProviderResponse{Diagnostics: diagnose(err)}, nil
 }
