@@ -28,7 +28,7 @@ func FuzzParsePath(f *testing.F) {
 }
 
 func FuzzParseID(f *testing.F) {
-	for _, seed := range []string{"apiVersion=v1,kind=ConfigMap,namespace=default,name=x", "name=x, kind=Node,apiVersion=v1\r\n", "name=x ,kind = Node,apiVersion=v1", "a/b", "name==,,"} {
+	for _, seed := range []string{"apiVersion=v1,kind=ConfigMap,namespace=default,name=x", "name=x, kind=Node,apiVersion=v1\r\n", "name=x ,kind = Node,apiVersion=v1", "a/b", "name==,,", "apiVersion=//,kind=0,name=0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -29,7 +29,7 @@ func ParseID(text string) (schema.Identity, error) {
 			valid = false
 		}
 	}
-	if !valid || id.APIVersion == "" || id.Kind == "" || id.Name == "" {
+	if !valid || id.APIVersion == "" || Stub(id).GroupVersionKind().Kind == "" || id.Name == "" {
 		return id, fmt.Errorf("the ID %q is not of the form apiVersion=v1,kind=ConfigMap,namespace=default,name=x", text)
 	}
 	return id, nil
