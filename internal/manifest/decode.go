@@ -20,6 +20,9 @@ import (
 
 // parsePart decodes the text between two document markers, which starts on the given line.
 func parsePart(text []byte, line int, aliasRoom *atomic.Int64) ([]Document, error) {
+	if oversized(text) {
+		return nil, faultAt(line, errTooManyValues.Error())
+	}
 	inside, braced := bytes.CutPrefix(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("---"))), []byte("{"))
 	if !braced || !bytes.HasPrefix(bytes.TrimSpace(inside), []byte(`"`)) {
 		return parseYAML(text, line, aliasRoom)
@@ -161,14 +164,18 @@ func (c *converter) mapping(node *yaml.Node, depth int) any {
 		if key.Kind == yaml.AliasNode {
 			key = key.Alias
 		}
-		if _, taken := fields[key.Value]; taken {
-			return c.fail(key, "key %q is given twice", key.Value)
-		}
-		switch list, isList := value.([]any); {
-		case key.Kind != yaml.ScalarNode:
+		if key.Kind != yaml.ScalarNode {
 			return c.fail(key, "a key must be a text; is this a template that was not rendered?")
+		}
+		name := c.key(key)
+		_, taken := fields[name]
+		switch list, isList := value.([]any); {
+		case taken && name != key.Value:
+			return c.fail(key, "key %q is given twice, since %s without quotes means that", name, key.Value)
+		case taken:
+			return c.fail(key, "key %q is given twice", name)
 		case key.Tag != "!!merge":
-			fields[key.Value] = value
+			fields[name] = value
 		case isList:
 			merged = append(merged, list...)
 		default:
@@ -187,6 +194,21 @@ func (c *converter) mapping(node *yaml.Node, depth int) any {
 		}
 	}
 	return fields
+}
+
+// key reads a key as a value, and writes that as text: on is "true", 010 is "8" and 1.10 is "1.1".
+func (c *converter) key(node *yaml.Node) string {
+	switch value := c.scalar(node).(type) {
+	case string:
+		return value
+	case float64:
+		return strconv.FormatFloat(value, 'g', -1, 32)
+	case nil:
+		c.fail(node, "a key must be a text; put it in quotes")
+		return ""
+	default:
+		return fmt.Sprint(value)
+	}
 }
 
 func (c *converter) scalar(node *yaml.Node) any {

@@ -56,8 +56,8 @@ func withFile[T any](path string, read func(string, io.Reader) (T, error)) (none
 	return read(path, file)
 }
 
-// Files returns a file itself, or a folder's .yaml, .yml and .json files in order. It passes over what
-// is known to hold no objects: hidden files, kustomizations, and the failures folder of an export.
+// Files returns a file itself, or a folder's .yaml, .yml and .json files in order, also behind links. It passes
+// over what is known to hold no objects: hidden files, kustomizations, and the failures folder of an export.
 func Files(path string) ([]string, error) {
 	if path == "-" {
 		return []string{path}, nil
@@ -65,22 +65,54 @@ func Files(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}
-	var files []string
-	// With the separator, the walk follows a root that is a link.
-	root := filepath.Clean(path) + string(filepath.Separator)
-	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || file == root {
-			return err
+	return filesIn(path, map[string]bool{})
+}
+
+// filesIn reads each folder once, however many links lead to it.
+func filesIn(dir string, seen map[string]bool) (files []string, _ error) {
+	place := RealPath(dir)
+	if seen[place] {
+		return nil, nil
+	}
+	seen[place] = true
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch {
+		case entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && LinksToFolder(path):
+			if strings.HasPrefix(name, ".") || name == "failures" && isFolder(filepath.Join(dir, "resources")) {
+				continue
+			}
+			below, err := filesIn(path, seen)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, below...)
+		case HoldsObjects(name):
+			files = append(files, path)
 		}
-		switch name := entry.Name(); {
-		case entry.IsDir() && (strings.HasPrefix(name, ".") || name == "failures" && isFolder(filepath.Join(file, "..", "resources"))):
-			return filepath.SkipDir
-		case !entry.IsDir() && HoldsObjects(name):
-			files = append(files, file)
-		}
-		return nil
-	})
-	return files, err
+	}
+	return files, nil
+}
+
+// LinksToFolder reports whether a link is one to follow: it leads to a folder, and not to one above itself.
+func LinksToFolder(link string) bool {
+	inside, err := filepath.Rel(RealPath(link), RealPath(filepath.Dir(link)))
+	return isFolder(link) && (err != nil || !filepath.IsLocal(inside))
+}
+
+// RealPath returns an absolute path without links, as far as that can be told.
+func RealPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if followed, err := filepath.EvalSymlinks(path); err == nil {
+		return followed
+	}
+	return path
 }
 
 func isFolder(path string) bool {

@@ -23,6 +23,8 @@ const (
 	maxValues = 500_000
 )
 
+var errTooManyValues = fmt.Errorf("the object has more than the limit of %d keys and values", maxValues)
+
 // Object is an object, and the place where its document starts.
 type Object struct {
 	*unstructured.Unstructured
@@ -106,6 +108,10 @@ func readText(name string, r io.Reader) ([]byte, error) {
 		return nil, tooLarge(name)
 	}
 	text, err := yamltext.Decode(raw.Bytes())
+	// Files that were joined have each their own byte order mark.
+	if mark := []byte("\n\ufeff"); bytes.Contains(text, mark) {
+		text = bytes.ReplaceAll(text, mark, newline)
+	}
 	return text, inFile(name, err)
 }
 
@@ -126,26 +132,42 @@ var newline = []byte("\n")
 // parse cuts a stream at its document markers, so that all cores can share the work.
 func parse(name string, text []byte) ([]Document, error) {
 	type part struct{ start, end, line int }
-	parts := []part{{0, len(text), 1}}
-	offset, number, directive := 0, 1, false
+	var parts []part
+	var offset int
+	current, directive, blank := part{line: 1}, false, true
+	finish := func() {
+		// A parser costs more than a blank document's few bytes.
+		if current.end = offset; !blank {
+			parts = append(parts, current)
+		}
+	}
+	number := 1
 	for line := range bytes.Lines(text) {
 		rest, marked := bytes.CutPrefix(line, []byte("---"))
 		switch {
 		case line[0] == '%' && !directive, marked && !directive && (len(rest) == 0 || rest[0] <= ' '):
-			parts[len(parts)-1].end = offset
-			parts = append(parts, part{offset, len(text), number})
-			directive = !marked
+			finish()
+			current, directive, blank = part{start: offset, line: number}, !marked, isBlank(rest)
 		case marked:
-			directive = false
+			directive, blank = false, false
+		default:
+			blank = blank && isBlank(line)
 		}
 		offset, number = offset+len(line), number+1
 	}
+	finish()
 	var aliasRoom atomic.Int64
 	aliasRoom.Store(yamltext.AliasRoom(len(text)))
 	documents, err := parallel.Map(parts, 0, func(p part) ([]Document, error) {
 		return parsePart(text[p.start:p.end], p.line, &aliasRoom)
 	})
 	return slices.Concat(documents...), inFile(name, err)
+}
+
+// isBlank reports whether a line adds nothing to an empty document.
+func isBlank(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	return len(line) == 0 || line[0] == '#' || string(line) == "..."
 }
 
 func isList(content any) bool {
@@ -204,7 +226,7 @@ func countValues(value any) int {
 
 func checkObject(fields map[string]any) error {
 	if countValues(fields) > maxValues {
-		return fmt.Errorf("the object has more than the limit of %d keys and values", maxValues)
+		return errTooManyValues
 	}
 	metadata, isMap := fields["metadata"].(map[string]any)
 	if !isMap && fields["metadata"] != nil {
