@@ -204,6 +204,7 @@ func TestASecretsValuesAreMasked(t *testing.T) {
 		f.apply(f.secret(record + "stringData: {a: hunter2, b: hunter2}")),
 		f.apply(f.secret("stringData: {a: hunter3}")),
 		f.apply(f.secret("")),
+		f.apply(f.configMap("metadata: {labels: {owner: helm}}\ndata: {release: hunter4}")),
 	}
 	asJSON, err := json.Marshal(changes)
 	f.must(err)

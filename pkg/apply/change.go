@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 // Ref names an object.
@@ -56,7 +58,7 @@ const (
 	OpDisown  Op = "disown"
 )
 
-// Masked stands for each value of a Secret in a Change.
+// Masked stands for each secret value in a Change.
 const Masked = "(sensitive)"
 
 // Change is what one write does, or would do, to one object.
@@ -81,21 +83,26 @@ type FieldChange struct {
 // ChangesValue reports whether a reader of the object would see the change.
 func (f FieldChange) ChangesValue() bool { return f.Op != OpClaim && f.Op != OpDisown }
 
-// String returns one line of a diff, with values as JSON.
+// String returns one line of a diff.
 func (f FieldChange) String() string {
-	switch f.Op {
+	line := f.Op.Line(f.Path, f.Old, f.New)
+	if f.Op == OpSet && len(f.Owners) > 0 {
+		line += fmt.Sprintf(" (set by %s)", strings.Join(f.Owners, ", "))
+	}
+	return line
+}
+
+// Line writes what happens to the field at a path as one line of a diff, with values as JSON.
+func (op Op) Line(path fmt.Stringer, before, after any) string {
+	switch op {
 	case OpAdd:
-		return fmt.Sprintf("+ %s: %s", f.Path, asJSON(f.New))
+		return fmt.Sprintf("+ %s: %s", path, asJSON(after))
 	case OpRemove:
-		return fmt.Sprintf("- %s: %s", f.Path, asJSON(f.Old))
+		return fmt.Sprintf("- %s: %s", path, asJSON(before))
 	case OpSet:
-		line := fmt.Sprintf("~ %s: %s -> %s", f.Path, asJSON(f.Old), asJSON(f.New))
-		if len(f.Owners) > 0 {
-			line += fmt.Sprintf(" (set by %s)", strings.Join(f.Owners, ", "))
-		}
-		return line
+		return fmt.Sprintf("~ %s: %s -> %s", path, asJSON(before), asJSON(after))
 	default:
-		return fmt.Sprintf("  %s: %s", f.Path, f.Op)
+		return fmt.Sprintf("  %s: %s", path, op)
 	}
 }
 
@@ -124,7 +131,7 @@ func (c Change) String() string {
 
 // fillValues sets the old and new value of each field that changes.
 func (c *Change) fillValues(live, want map[string]any) {
-	if len(c.Fields) > 0 && c.Object.isSecret() {
+	if len(c.Fields) > 0 && (ownership.HoldsSecrets(want) || ownership.HoldsSecrets(live)) {
 		live, want = maskSecret(live), maskSecret(want)
 	}
 	for i := range c.Fields {
@@ -135,10 +142,10 @@ func (c *Change) fillValues(live, want map[string]any) {
 	}
 }
 
-// maskSecret hides a Secret's data, and each annotation in which a tool keeps a copy of the object.
+// maskSecret hides an object's data, and each annotation in which a tool keeps a copy of the object.
 func maskSecret(secret map[string]any) map[string]any {
 	secret = runtime.DeepCopyJSON(secret)
-	for _, field := range []string{"data", "stringData"} {
+	for _, field := range []string{"data", "stringData", "binaryData"} {
 		if data, ok := secret[field].(map[string]any); ok {
 			for key := range data {
 				data[key] = Masked

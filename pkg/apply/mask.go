@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 const (
@@ -29,9 +31,9 @@ func MaskValues(text string, data ...map[string][]byte) string {
 	return m.String()
 }
 
-// MaskValuesOf is MaskValues for the data of an object, if that is a Secret.
+// MaskValuesOf is MaskValues for the data of an object, if that holds secrets.
 func MaskValuesOf(text string, object map[string]any) string {
-	if object["apiVersion"] != "v1" || object["kind"] != "Secret" {
+	if !ownership.HoldsSecrets(object) {
 		return text
 	}
 	values := map[string][]byte{}

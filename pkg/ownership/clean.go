@@ -141,7 +141,7 @@ func newObjectSet(c *Catalogue, objects []map[string]any, options CleanOptions) 
 		m := &member{Inspection: c.Inspect(obj), id: IDOf(obj), set: set}
 		m.Outcome = Outcome{ID: m.id, Source: obj, Controller: m.controller()}
 		set.members, set.byID[m.id] = append(set.members, m), m
-		if dig(m.metadata, labelsField, "owner") == "helm" && (obj["type"] == HelmReleaseSecretType || m.id.Kind == "ConfigMap") {
+		if IsHelmRecord(obj) {
 			set.releases[ID{Namespace: m.id.Namespace, Name: asString(dig(m.metadata, labelsField, "name"))}] = true
 		}
 		for _, path := range []Path{{"spec", "selector"}, {"spec", "selector", "matchLabels"}, {"spec", "podSelector", "matchLabels"}} {

@@ -51,7 +51,7 @@ func (m *member) cleanByRules() {
 }
 
 func (m *member) cleanField(r *fieldRule, path Path, value string) {
-	if m.id.Kind == "Secret" && path[0] != metadataField {
+	if HoldsSecrets(m.Source) && path[0] != metadataField {
 		value = "(sensitive)"
 	}
 	switch r.Action {
