@@ -2,22 +2,20 @@ package rewrite
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
+	"github.com/graft-fleet/graft/internal/helmrecord"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 const (
 	accountUserPrefix  = "system:serviceaccount:"
 	accountGroupPrefix = "system:serviceaccounts:"
-	maxReleaseBytes    = 128 << 20
 )
 
 // AccountOf returns the namespace and account that a user or group name stands for. A group has no account.
@@ -64,15 +62,12 @@ func (r *Rules) namespace(o *ownership.Outcome) {
 		}
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		edit(o.Object, "spec conversion webhook clientConfig service", "namespace", rename)
-	case "Secret":
-		if o.Object["type"] == ownership.HelmReleaseSecretType {
-			r.release(o, 2) // The Secret's base64 holds Helm's own.
-		}
+	}
+	if ownership.IsHelmRecord(o.Object) {
+		r.release(o)
+	}
+	if ownership.HoldsSecrets(o.Object) {
 		return
-	case "ConfigMap":
-		if (ownership.Path{"metadata", "labels", "owner"}).In(o.Object) == "helm" {
-			r.release(o, 1)
-		}
 	}
 	if raw, err := json.Marshal(o.Object); err == nil {
 		for old := range r.Namespaces {
@@ -95,45 +90,39 @@ func (r *Rules) principal(name string) string {
 }
 
 // release moves Helm's record, or the next upgrade would act on the old namespace.
-func (r *Rules) release(o *ownership.Outcome, encodings int) {
-	edit(o.Object, "data", "release", func(stored string) string {
-		moved, err := moveRelease(stored, encodings, o.ID.Namespace, lookup(r.Namespaces)(o.ID.Namespace))
-		if err != nil {
-			o.Notes = append(o.Notes, fmt.Sprintf("Helm's record still names namespace %s, as it could not be read; do not upgrade the release", o.ID.Namespace))
-			return stored
+func (r *Rules) release(o *ownership.Outcome) {
+	edit(o.Object, "data", "release", func(value string) string {
+		stored, encode := []byte(value), func(moved []byte) string { return string(moved) }
+		if o.ID.Kind == "Secret" {
+			stored, _ = base64.StdEncoding.DecodeString(value) // What is left of a broken one cannot be unpacked.
+			encode = base64.StdEncoding.EncodeToString
 		}
-		return moved
+		moved, err := moveRelease(stored, o.ID.Namespace, lookup(r.Namespaces)(o.ID.Namespace))
+		if err != nil {
+			o.Notes = append(o.Notes, fmt.Sprintf("Helm's record still names namespace %s, as it is broken or holds over %d MiB; do not upgrade the release",
+				o.ID.Namespace, helmrecord.MaxBytes>>20))
+			return value
+		}
+		return encode(moved)
 	})
 }
 
-func moveRelease(stored string, encodings int, from, to string) (string, error) {
-	var decoded io.Reader = strings.NewReader(stored)
-	for range encodings {
-		decoded = base64.NewDecoder(base64.StdEncoding, decoded)
-	}
-	unzipped, err := gzip.NewReader(decoded)
+func moveRelease(stored []byte, from, to string) ([]byte, error) {
+	raw, err := helmrecord.Unpack(stored)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var release map[string]any
-	decoder := json.NewDecoder(io.LimitReader(unzipped, maxReleaseBytes))
+	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	if err := decoder.Decode(&release); err != nil || release == nil {
-		return "", errors.Join(err, errors.New("no release"))
+		return nil, errors.Join(err, errors.New("no release"))
 	}
 	named := regexp.MustCompile(`(?m)^([ -]*namespace: +["']?)` + regexp.QuoteMeta(from) + `(["']? *(?:#.*)?\r?)$`)
 	move := func(manifest string) string { return named.ReplaceAllString(manifest, "${1}"+to+"${2}") }
 	release["namespace"] = to
 	edit(release, "", "manifest", move)
 	edit(release, "hooks *", "manifest", move)
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	if err := errors.Join(json.NewEncoder(writer).Encode(release), writer.Close()); err != nil {
-		return "", err
-	}
-	encoded := zipped.Bytes()
-	for range encodings {
-		encoded = base64.StdEncoding.AppendEncode(nil, encoded)
-	}
-	return string(encoded), nil
+	raw, err = json.Marshal(release)
+	return helmrecord.Pack(raw), err
 }

@@ -1,12 +1,8 @@
 package desired
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/graft-fleet/graft/internal/helmrecord"
 )
 
 // States of a revision, as Helm stores them.
@@ -39,8 +37,6 @@ const (
 
 // Interrupted is in the description of a revision that ended without a verdict on its chart and values.
 const Interrupted = "the operation was interrupted"
-
-const maxRecordBytes = 64 << 20
 
 // Revision is the part of Helm's record that decisions need.
 type Revision struct {
@@ -114,17 +110,10 @@ func HistoryOf(secrets []corev1.Secret) (History, error) {
 
 // RevisionOf decodes one Secret of a release.
 func RevisionOf(secret *corev1.Secret) (*Revision, error) {
-	data, err := base64.StdEncoding.AppendDecode(nil, secret.Data["release"])
-	var unpacked io.Reader
-	if err == nil {
-		unpacked, err = gzip.NewReader(bytes.NewReader(data))
-	}
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(unpacked, maxRecordBytes))
-	}
+	data, err := helmrecord.Unpack(secret.Data["release"])
 	revision := &Revision{Labels: secret.Labels, Binary: secret.Data[KeyBinary], Created: secret.CreationTimestamp.Time}
 	if err != nil || json.Unmarshal(data, revision) != nil || revision.Version < 1 {
-		return nil, fmt.Errorf("the Secret %s/%s is not a Helm record of at most %d MiB; restore or delete it", secret.Namespace, secret.Name, maxRecordBytes>>20)
+		return nil, fmt.Errorf("the Secret %s/%s is not a Helm record of at most %d MiB; restore or delete it", secret.Namespace, secret.Name, helmrecord.MaxBytes>>20)
 	}
 	return revision, nil
 }
