@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,13 +23,44 @@ func addCraneFlags(cmd *cobra.Command) *bool {
 		if *path == "" {
 			return nil
 		}
-		return readFlagsFile(cmd.Flags(), *path)
+		return readFlagsFile(cmd, *path)
 	}
 	return cmd.PersistentFlags().Bool("debug", false, "Print more")
 }
 
-// readFlagsFile passes over the keys that a command lacks, since one file serves them all.
-func readFlagsFile(flags *pflag.FlagSet, path string) error {
+// sideFlags are those of crane's commands that graft lacks.
+const sideFlags = `block-registries cloud-storage dest-storage-class dest-storage-requests destination-context destination-image encrypt
+	endpoint global ingress-class insecure-registries installed internal-registry-url keep-cloud-data name params proxy-host proxy-pass
+	proxy-port proxy-user pvc-name pvc-namespace rclone-config-file rclone-config-secret registry-url repo resource search-registries
+	source-context source-image subdomain verify version versions`
+
+// checkFlagName refuses a key that is a flag of no command that reads such a file.
+func checkFlagName(root *cobra.Command, name string) error {
+	known := strings.Fields(sideFlags)
+	for _, cmd := range root.Commands() {
+		if cmd.PersistentFlags().Lookup("flags-file") != nil {
+			cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
+		}
+	}
+	if slices.Contains(known, name) {
+		return nil
+	}
+	// Cobra measures the distance between names only for commands.
+	names := &cobra.Command{}
+	for _, flag := range known {
+		names.AddCommand(&cobra.Command{Use: flag, Run: func(*cobra.Command, []string) {}})
+	}
+	for names.SuggestionsMinimumDistance = 1; names.SuggestionsMinimumDistance <= len(name)/2; names.SuggestionsMinimumDistance++ {
+		if near := names.SuggestionsFor(name); len(near) > 0 {
+			return fmt.Errorf("unknown flag %q; did you mean %q?", name, near[0])
+		}
+	}
+	return fmt.Errorf("unknown flag %q; --help lists the long names", name)
+}
+
+// readFlagsFile passes over the flags of other commands, since one file serves them all. As in crane, case does not matter.
+func readFlagsFile(cmd *cobra.Command, path string) error {
+	flags := cmd.Flags()
 	content, err := manifest.ReadValueFile(path)
 	if err != nil {
 		return err
@@ -37,13 +69,17 @@ func readFlagsFile(flags *pflag.FlagSet, path string) error {
 	if !isMap && content != nil {
 		return fmt.Errorf("%s: it must be a map of flag names to values", path)
 	}
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if flags.Lookup(name) == nil || flags.Changed(name) || settings[name] == nil {
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		name := strings.ToLower(key)
+		if err := checkFlagName(cmd.Root(), name); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if flags.Lookup(name) == nil || flags.Changed(name) || settings[key] == nil {
 			continue
 		}
-		values, isList := settings[name].([]any)
+		values, isList := settings[key].([]any)
 		if !isList {
-			values = []any{settings[name]}
+			values = []any{settings[key]}
 		}
 		for _, value := range values {
 			text, isText := value.(string)

@@ -40,7 +40,7 @@ func newExport() *cobra.Command {
 	flags.StringVar(&e.extras, "as-extras", "", "Extra facts about the impersonated user, as 'k=a,b;k2=c'")
 	flags.Float32VarP(&e.qps, "qps", "q", 100, "The most requests a second")
 	flags.IntVarP(&e.burst, "burst", "b", 1000, "The most requests in a burst")
-	flags.BoolVar(&e.overwrite, "overwrite", false, "Replace the folder if it exists")
+	flags.BoolVar(&e.overwrite, "overwrite", false, "Replace the folder, if it holds only an earlier export")
 	completeNamespaces(cmd, func() *genericclioptions.ConfigFlags { return e.connection })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		source, err := e.connect(cmd)

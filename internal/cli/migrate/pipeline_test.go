@@ -115,13 +115,45 @@ case "$request" in
   {"op":"add","path":"/items/-","value":"d"},{"op":"add","path":"/items/-","value":"e"}],
   "newResources":[{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"made","namespace":"shop"},"data":{"k":"v"}}]}';;
 esac`)
-	graft(t, "transform", "optionals").want(0, "Plugin: ListPlugin (version v2)\n    fail: h\n        Example: e")
+	write(t, "plugins/deploy.sh", "#!/bin/sh\nexit 1\n")
+	graft(t, "transform", "list-plugins", "-p", "plugins").want(1, "deploy.sh: exit status 1")
+	graft(t, "transform", "optionals").want(0, "deploy.sh does not look like a plugin", "Plugin: ListPlugin (version v2)\n    fail: h\n        Example: e")
 	transform(t, "--stage-optionals", `ListPlugin={"fail":"yes"}`).want(1, "as asked")
 	transform(t).want(0, "msg=hello", "stage 15_ListPlugin")
 	if got := rendered(t); got.at("Thing a", "items") != "[c d e]" || got.at("ConfigMap made", "data k") != "v" {
 		t.Errorf("got\n%s", got.stream())
 	}
 	transform(t, "NoSuchPlugin").want(1, "no plugin NoSuchPlugin")
+}
+
+func TestAFlagsFileMayHoldOnlyKnownFlags(t *testing.T) {
+	inExport(t, object("v1 ConfigMap a", inShop+"data: {}"))
+	for text, want := range map[string]string{
+		"namespaces: a": `did you mean "namespace"`, "label_selector: a": `did you mean "label-selector"`, "xyzzy: a": `flags.yaml: unknown flag "xyzzy"`,
+	} {
+		graft(t, "export", "-f", write(t, "flags.yaml", text)).want(1, want)
+	}
+	transform(t, "-f", write(t, "flags.yaml", "{namespace: a, pvc-name: b, ordered: true, Transform-Dir: stages}")).want(0)
+	graft(t, "apply", "-t", "stages").want(0)
+}
+
+func TestOverwriteReplacesOnlyTheCommandsOwnFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "elsewhere/ConfigMap__v1_shop_a.yaml", object("v1 ConfigMap a", inShop+"data: {}"))
+	write(t, "export/resources/shop/ConfigMap__v1_shop_b.yaml", object("v1 ConfigMap b", inShop+"data: {}"))
+	if err := os.Symlink("../../elsewhere", "export/resources/linked"); err != nil {
+		t.Fatal(err)
+	}
+	transform(t).want(0, "2 objects kept")
+	if err := os.Remove("export/resources/linked"); err != nil {
+		t.Fatal(err)
+	}
+	graft(t, "apply", "--overwrite", "-o", "export").want(1, "that apply did not write")
+	graft(t, "apply").want(0)
+	graft(t, "apply", "--overwrite", "--ordered").want(0)
+	notes := write(t, "output/resources/shop/notes.yaml", "precious")
+	graft(t, "apply", "--overwrite").want(1, "resources/shop/notes.yaml")
+	contains(t, read(notes), "precious")
 }
 
 func TestInstructionsWithOptionalsOnOneOfTwoStages(t *testing.T) {

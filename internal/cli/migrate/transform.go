@@ -20,7 +20,10 @@ func newTransform() *cobra.Command {
 		Long: `Turn an export into kustomize stages that clean it, as crane does.
 
 A stage is a folder NUMBER_NAME. A name that ends in Plugin runs that plugin, and any other makes a
-stage for you to edit. Your edits survive every later run, also with --overwrite.`,
+stage for you to edit. Your edits survive every later run, also with --overwrite.
+
+Every program in --plugin-dir, /usr/local/share/crane/plugins and /usr/share/crane/plugins is run as a
+plugin. Of those in ./plugins, only one whose name ends in Plugin or that has the text requestVersion is.`,
 		Example: `  graft transform
   graft transform --overwrite --optional-flags '{"registry-replacement":"docker.io=mirror.example"}'
   graft transform MyEdits`,
@@ -37,7 +40,7 @@ stage for you to edit. Your edits survive every later run, also with --overwrite
 	instructions := flags.String("instructions-file", "", "A YAML file that lists the stages and their options")
 	kustomizeArgs := addKustomizeArgs(cmd)
 	plugins := func(cmd *cobra.Command) ([]pipeline.Plugin, error) {
-		return pipeline.FindPlugins(cmd.Context(), *pluginDir, t.Skip)
+		return pipeline.FindPlugins(cmd.Context(), *pluginDir, t.Skip, logTo(cmd))
 	}
 	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, completeStages(&t.TransformDir)
 	cmd.AddCommand(newPluginList("list-plugins", "List the plugins", false, plugins), newPluginList("optionals", "List the plugins' options", true, plugins))
@@ -123,7 +126,7 @@ func newApply() *cobra.Command {
 	flags.StringVarP(&r.OutputDir, "output-dir", "o", "output", "The folder to write")
 	flags.BoolVar(&r.SkipClusterScoped, "skip-cluster-scoped", false, "Leave out the objects that have no namespace")
 	flags.BoolVar(&r.Ordered, "ordered", false, "Start each file's name with its place in the order of applying")
-	flags.BoolVar(&r.Overwrite, "overwrite", false, "Replace the folder if it exists")
+	flags.BoolVar(&r.Overwrite, "overwrite", false, "Replace the folder, if it holds only an earlier output")
 	flags.StringP("export-dir", "e", "", "Not used; older scripts for crane pass it")
 	cobra.CheckErr(flags.MarkHidden("export-dir"))
 	cmd.ValidArgsFunction = completeStages(&r.TransformDir)

@@ -30,7 +30,7 @@ func newValidate() *cobra.Command {
 	dir := flags.String("validate-dir", "validate", "The folder for the report")
 	offline := flags.String("api-resources", "", "A JSON file of the target's API resources, in place of a cluster")
 	dryRun := flags.Bool("server-dry-run", false, "Also have the server check each object, which finds taken ports and refused fields")
-	overwrite := flags.Bool("overwrite", false, "Replace the report's folder if it exists")
+	overwrite := flags.Bool("overwrite", false, "Replace the report's folder, if it holds only an earlier report")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := excludes(cmd, "api-resources", "context", "kubeconfig", "server", "token", "cluster", "user", "server-dry-run"); err != nil {
 			return err

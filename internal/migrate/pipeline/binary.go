@@ -15,12 +15,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/graft-fleet/graft/internal/manifest"
 	"github.com/graft-fleet/graft/internal/migrate/plugin"
 )
 
 const (
 	pluginTimeout  = time.Minute
 	maxPluginBytes = 64 << 20
+	// localPlugins is a folder that crane reads unasked, and that many projects have for other ends.
+	localPlugins = "plugins"
 )
 
 // Plugin is a stage's program, or the built-in plugin.
@@ -31,14 +34,19 @@ type Plugin struct {
 }
 
 // FindPlugins returns the built-in plugin and those in crane's folders and dir. The first of a name wins.
-func FindPlugins(ctx context.Context, dir string, skip []string) ([]Plugin, error) {
+// log is told of each program that is passed over.
+func FindPlugins(ctx context.Context, dir string, skip []string, log func(string)) ([]Plugin, error) {
 	plugins := []Plugin{{Metadata: plugin.Describe(plugin.KubernetesName)}}
-	for _, root := range []string{"plugins", dir, "/usr/local/share/crane/plugins", "/usr/share/crane/plugins"} {
-		err := filepath.WalkDir(resolve(root), func(path string, _ fs.DirEntry, err error) error {
+	for _, root := range []string{localPlugins, dir, "/usr/local/share/crane/plugins", "/usr/share/crane/plugins"} {
+		err := filepath.WalkDir(manifest.RealPath(root), func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || root == "" {
 				return err
 			}
 			if !executable(path) {
+				return nil
+			}
+			if root == localPlugins && manifest.RealPath(dir) != manifest.RealPath(root) && !looksLikePlugin(path) {
+				log(fmt.Sprintf("%s does not look like a plugin, and is not run; if it is one, end its name in Plugin, or pass --plugin-dir %s", path, root))
 				return nil
 			}
 			found, err := describe(ctx, path)
@@ -57,6 +65,15 @@ func FindPlugins(ctx context.Context, dir string, skip []string) ([]Plugin, erro
 func executable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || runtime.GOOS == "windows" && filepath.Ext(path) == ".exe")
+}
+
+// looksLikePlugin judges a program without running it: by its name, or by a key that each plugin has to print.
+func looksLikePlugin(path string) bool {
+	if strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "Plugin") {
+		return true
+	}
+	program, _ := readFile(path, 0) // One that cannot be read shows nothing.
+	return bytes.Contains(program.data, []byte("requestVersion"))
 }
 
 func describe(ctx context.Context, path string) (Plugin, error) {

@@ -96,7 +96,7 @@ func (b Builder) build(dir string, files tree) (_ []object, err error) {
 			err = fmt.Errorf("kustomize: %v", cause)
 		}
 	}()
-	result, err := krusty.MakeKustomizer(options).Run(stageFiles{filesys.MakeFsOnDisk(), resolve(dir), manifests}, dir)
+	result, err := krusty.MakeKustomizer(options).Run(stageFiles{filesys.MakeFsOnDisk(), manifest.RealPath(dir), manifests}, dir)
 	if err != nil {
 		return nil, fmt.Errorf("kustomize: %w", err)
 	}

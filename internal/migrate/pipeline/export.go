@@ -13,7 +13,7 @@ import (
 
 // Export writes one namespace's raw objects into dir, and returns what it read.
 func Export(ctx context.Context, source *cluster.Cluster, query cluster.Query, dir string, overwrite bool) (*cluster.Snapshot, error) {
-	if err := checkOutput(dir, overwrite); err != nil {
+	if err := checkOutput(dir, exportLayout, overwrite); err != nil {
 		return nil, err
 	}
 	query.ForExport = true

@@ -125,7 +125,10 @@ func (t tree) read(dir, name string) ([]manifest.Object, error) {
 
 // objects parses the tree's manifests. An object that appears twice must be the same both times.
 func (t tree) objects(dir string) ([]object, error) {
-	names := slices.DeleteFunc(t.paths(), func(name string) bool { return !manifest.HoldsObjects(name) })
+	names := slices.DeleteFunc(t.paths(), func(name string) bool {
+		linked := t[name].mode == fs.ModeSymlink && !strings.Contains("/"+name, "/.") && manifest.LinksToFolder(filepath.Join(dir, name))
+		return !linked && !manifest.HoldsObjects(name)
+	})
 	lists, err := parallel.Map(names, 0, func(name string) ([]manifest.Object, error) { return t.read(dir, name) })
 	if err != nil {
 		return nil, err
@@ -186,8 +189,38 @@ func (t tree) write(dir string, emptyFolders ...string) error {
 	})
 }
 
-// checkOutput refuses a folder that exists, unless it may be overwritten and holds nothing that the run reads.
-func checkOutput(dir string, overwrite bool, inputs ...string) error {
+// layout is what a command writes into its folder.
+type layout struct {
+	command string
+	// files are patterns for the paths. marker, if set, is a file that is always among them.
+	files  []string
+	marker string
+}
+
+var (
+	objectFiles    = []string{"resources/*/*_*_*.yaml", "resources/*/" + clusterFolder + "/*_*_*.yaml"}
+	exportLayout   = layout{command: "export", files: append([]string{"failures/*/*.yaml"}, objectFiles...)}
+	renderLayout   = layout{command: "apply", files: append([]string{"output.yaml"}, objectFiles...), marker: "output.yaml"}
+	validateLayout = layout{command: "validate", files: []string{"report.json", "report.yaml", "failures/*_*_*.yaml"}}
+)
+
+// check refuses a folder with a file that the command did not write.
+func (l layout) check(dir string) error {
+	_, unmarked := os.Stat(filepath.Join(dir, l.marker))
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Name() == ".DS_Store" {
+			return err
+		}
+		if unmarked != nil || !slices.ContainsFunc(l.files, func(pattern string) bool { matches, _ := path.Match(pattern, name); return matches }) {
+			return fmt.Errorf("refusing to overwrite %s, which holds %s that %s did not write; move it, or name another folder", dir, name, l.command)
+		}
+		return nil
+	})
+}
+
+// checkOutput refuses a folder that exists, unless it may be overwritten, and holds only the command's
+// own files and nothing that the run reads.
+func checkOutput(dir string, own layout, overwrite bool, inputs ...string) error {
 	info, err := os.Stat(dir)
 	switch {
 	case dir == "":
@@ -203,26 +236,16 @@ func checkOutput(dir string, overwrite bool, inputs ...string) error {
 	}
 	home, _ := os.UserHomeDir()
 	for _, input := range append(inputs, ".", home) {
-		if inside, err := filepath.Rel(resolve(dir), resolve(input)); err == nil && filepath.IsLocal(inside) {
-			return fmt.Errorf("refusing to overwrite %s, which holds %s", dir, resolve(input))
+		if inside, err := filepath.Rel(manifest.RealPath(dir), manifest.RealPath(input)); err == nil && filepath.IsLocal(inside) {
+			return fmt.Errorf("refusing to overwrite %s, which holds %s", dir, manifest.RealPath(input))
 		}
 	}
-	return nil
-}
-
-func resolve(name string) string {
-	if absolute, err := filepath.Abs(name); err == nil {
-		name = absolute
-	}
-	if followed, err := filepath.EvalSymlinks(name); err == nil {
-		return followed
-	}
-	return name
+	return own.check(dir)
 }
 
 // replace has fill write a hidden folder beside dir, which then takes its place. A failure leaves dir as it was.
 func replace(dir string, fill func(temporary string) error) error {
-	dir = resolve(dir)
+	dir = manifest.RealPath(dir)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type Render struct {
 
 // Run renders, and returns the number of objects.
 func (r *Render) Run() (int, error) {
-	if err := checkOutput(r.OutputDir, r.Overwrite, r.TransformDir); err != nil {
+	if err := checkOutput(r.OutputDir, renderLayout, r.Overwrite, r.TransformDir); err != nil {
 		return 0, err
 	}
 	stages, err := r.choose()

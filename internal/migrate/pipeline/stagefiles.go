@@ -28,7 +28,7 @@ func checkManifests(dir string, files tree) (map[string]bool, error) {
 			path := filepath.Join(dir, cluster.Text(content, at...))
 			// The rest are folders, addresses and inline patches.
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				paths, manifests[resolve(path)] = append(paths, path), true
+				paths, manifests[manifest.RealPath(path)] = append(paths, path), true
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func (s stageFiles) ReadFile(path string) ([]byte, error) {
 		return manifest.YAML(content)
 	}
 	data, err := s.FileSystem.ReadFile(path)
-	if err == nil && s.manifests[resolve(path)] {
+	if err == nil && s.manifests[manifest.RealPath(path)] {
 		data, err = yamltext.Decode(data)
 	}
 	if folder := filepath.Dir(path); folder == filepath.Join(s.stage, "input") || folder == filepath.Join(s.stage, "new") {

@@ -64,7 +64,7 @@ func ReadAPIResources(path string) (cluster.Types, error) {
 
 // ReadInput returns the objects to validate, after checking that the report has a place.
 func ReadInput(dir, reportDir string, overwrite bool) ([]map[string]any, error) {
-	if err := checkOutput(reportDir, overwrite, dir); err != nil {
+	if err := checkOutput(reportDir, validateLayout, overwrite, dir); err != nil {
 		return nil, err
 	}
 	objects, err := manifest.ReadPaths(nil, dir)
