@@ -88,7 +88,7 @@ metadata:
     oidc.greenhouse.sap/oidc-token-last-updated]
 - {owner: machine, writer: shoot-grafter, keys: [shoot-grafter.cloudoperators.dev/managed-annotation-keys]}
 - {owner: machine, writer: 1Password operator, keys: [operator.1password.io/item-version]}
-- {owner: machine, writer: graft, keys: [graft.dev/synced, graft.dev/pending-rollouts]}
+- {owner: machine, writer: graft, keys: [graft.dev/synced, graft.dev/pending-rollouts, graft.dev/migrated]}
 - {owner: machine, writer: 1Password operator, keys: [operator.1password.io/last-restarted], reason: removing it from a pod template restarts the pods}
 
 # Tool tracking: on a copy, the tool would claim an object that it never made.

@@ -3,6 +3,9 @@ package ownership
 // LastAppliedAnnotation is the record that kubectl's client-side apply keeps on an object.
 const LastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
+// MigratedAnnotation is where graft migrate notes what it wrote, for its next run.
+const MigratedAnnotation = "graft.dev/migrated"
+
 // Field managers whose entries graft takes over, or writes under.
 const (
 	ManagerClientSideApply = "kubectl-client-side-apply"

@@ -39,6 +39,7 @@ func TestHelmUpgradesAMigratedRelease(t *testing.T) {
 			target.helm("upgrade", "r", chart, "--set", "replicaCount=0,image.tag=third")
 			contains(t, target.get("deploy").stream(), "image: nginx:third", "!late: a")
 			migrate().want(1, "conflict  Deployment")
+			between("diff", source, target, "--to-namespace", target.namespace).want(1, `data.release: "(sensitive)"`, "!H4sI", "!SDRzS")
 		})
 	}
 }

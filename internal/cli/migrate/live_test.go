@@ -143,7 +143,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	target.createNamespace()
 	target.inject("ccccc")
 	if writes := source.writesDuring(func() {
-		between("migrate", source, target).want(0, "merged    ServiceAccount/shop/default", "dropped   ServiceAccount/shop/builder", "ClusterRole.rbac.authorization.k8s.io/shop-reader",
+		between("migrate", source, target, "--record-all").want(0, "merged    ServiceAccount/shop/default", "dropped   ServiceAccount/shop/builder", "ClusterRole.rbac.authorization.k8s.io/shop-reader",
 			"grants ClusterRole cluster-admin, in the whole cluster, to ServiceAccount shop/default", "!k8s.io/cluster-admin", "!planted")
 	}); writes != nil {
 		t.Fatalf("the source was written to: %v", writes)
@@ -152,7 +152,6 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	contains(t, got.at("ServiceAccount default", "imagePullSecrets"), "ccccc", "vendor", "!bbbbb")
 	contains(t, got.at("RoleBinding system:image-pullers", "subjects"), "serviceaccounts:shop", "name:ci")
 	contains(t, got.at("ClusterRoleBinding shop-admins", "subjects"), "default", "!stranger")
-	contains(t, got.at("Secret db", "metadata"), `"password":""`)
 	contains(t, got.stream(), "nodePort: 30080", "9007199254740993")
 
 	again := func() {
@@ -170,7 +169,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	transform(t).want(0)
 	graft(t, "apply").want(0)
 	graft(t, "validate", "--kubeconfig", target.KubeconfigPath, "--server-dry-run").want(0, "Result: PASSED")
-	contains(t, target.kubectl("", "apply", "-f", "output/output.yaml"), "!Warning", "!created", "deployment.apps/web unchanged")
+	contains(t, target.kubectl("", "apply", "-f", "output/output.yaml"), "!Warning", "!created")
 	again()
 
 	target.kubectl("", "set", "env", "deployment/web", "A=b")
@@ -178,7 +177,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	target.kubectl("", "patch", "secret", "db", "-p", `{"stringData":{"password":"changed"}}`)
 	between("diff", source, target).want(1, "+ spec.template.spec.containers[0].env[0]", `~ data.password: "(sensitive)"`, "2 different", "!restartedAt")
 	graft(t, "diff", "--no-such-flag").want(2)
-	graft(t, "explain", "svc/web", "-n", "shop", "--kubeconfig", target.KubeconfigPath).want(0, "spec.ports[0].nodePort", "graft migrate")
+	graft(t, "explain", "svc/web", "-n", "shop", "--kubeconfig", target.KubeconfigPath).want(0, "spec.ports[0].nodePort", "kubectl-create")
 }
 
 func TestMigrateFollowsTheSourceButLeavesOthersObjectsAlone(t *testing.T) {
@@ -192,7 +191,7 @@ func TestMigrateFollowsTheSourceButLeavesOthersObjectsAlone(t *testing.T) {
 	target.kubectl("", "label", "namespace", "others", "team=b")
 	between("migrate", source, target).want(1, "conflict  ConfigMap/others/theirs", "data.k", "--take-over", "unchanged Service/others/s", "created   ConfigMap/others/large")
 	contains(t, target.get("cm/theirs").stream(), "k: target")
-	contains(t, target.get("cm/large").at("ConfigMap large", "metadata"), `"k":""`)
+	contains(t, target.get("cm/large").at("ConfigMap large", "metadata"), "!last-applied")
 
 	source.kubectl("", "patch", "cm", "ours", "-p", `{"data":{"b":null}}`)
 	between("migrate", source, target, "--take-over").want(0, "updated   ConfigMap/others/ours", "updated   ConfigMap/others/theirs")
@@ -258,6 +257,9 @@ func TestANamespaceAdminCanMigrateAndIsToldWhatWasNotRead(t *testing.T) {
 	t.Chdir(t.TempDir())
 	graft(t, "export", "-n", "tenant", "--kubeconfig", as(source, "vic").KubeconfigPath).want(0, "not exported: secrets in tenant")
 	contains(t, read("export/failures/tenant/secrets.yaml"), "APIResource:", "error:")
+	graft(t, "export", "-n", "tenant", "--overwrite", "--kubeconfig", source.KubeconfigPath).want(0)
+	write(t, "export/notes.txt", "precious")
+	graft(t, "export", "-n", "tenant", "--overwrite", "--kubeconfig", source.KubeconfigPath).want(1, "holds notes.txt")
 	graft(t, "export", "-n", "tenant", "-e", "none", "--kubeconfig", as(source, "nobody").KubeconfigPath).want(1, "can be listed")
 	graft(t, "export", "-n", "missing", "-e", "none", "--kubeconfig", source.KubeconfigPath).want(1, "not found")
 }

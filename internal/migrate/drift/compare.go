@@ -31,31 +31,22 @@ type Field struct {
 }
 
 func (f Field) String() string {
-	text := func(value any) string {
-		var out strings.Builder
-		encoder := json.NewEncoder(&out)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(value) // It was decoded from JSON.
-		return strings.TrimSpace(out.String())
+	if f.Op == apply.OpReorder {
+		f.Op = apply.OpSet // The values are the items' names, in order.
 	}
-	switch f.Op {
-	case apply.OpAdd:
-		return fmt.Sprintf("+ %s: %s", f.Path, text(f.Right))
-	case apply.OpRemove:
-		return fmt.Sprintf("- %s: %s", f.Path, text(f.Left))
-	}
-	return fmt.Sprintf("~ %s: %s -> %s", f.Path, text(f.Left), text(f.Right))
+	return f.Op.Line(f.Path, f.Left, f.Right)
 }
 
-// Compare returns the fields in which two forms of one object differ. A Secret's values are masked.
+// Compare returns the fields in which two forms of one object differ. Secret values are masked.
 func Compare(catalogue *ownership.Catalogue, left, right Side) []Field {
 	c := comparison{kind: ownership.IDOf(left.Clean).Kind}
 	for i, side := range []Side{left, right} {
 		c.sides[i], c.inspections[i] = side, catalogue.Inspect(side.Source)
 	}
 	c.walk(place{}, [2]any{left.Clean, right.Clean})
+	secret := slices.ContainsFunc([]map[string]any{left.Source, right.Source}, ownership.HoldsSecrets)
 	for i := range c.fields {
-		if f := &c.fields[i]; c.kind == "Secret" && f.Path[0] != "type" && !f.Path.HasPrefix(ownership.Path{"metadata", "labels"}) {
+		if f := &c.fields[i]; secret && f.Path[0] != "type" && !f.Path.HasPrefix(ownership.Path{"metadata", "labels"}) {
 			f.Left, f.Right = mask(f.Left), mask(f.Right)
 		}
 	}
@@ -100,7 +91,7 @@ func (c *comparison) walk(at place, values [2]any) {
 	case (leftList != nil && rightList != nil || oneSided && len(leftList)+len(rightList) > 0) && c.walkList(at, [2][]any{leftList, rightList}):
 	case oneSided:
 		c.onOneSide(at, values)
-	case !sameScalar(values[0], values[1]) && !c.byMachine(0, at) && !c.byMachine(1, at):
+	case !SameJSON(values[0], values[1]) && !c.byMachine(0, at) && !c.byMachine(1, at):
 		c.fields = append(c.fields, Field{at[0], apply.OpSet, values[0], values[1]})
 	}
 }
@@ -111,7 +102,8 @@ func (c *comparison) exempt(path ownership.Path) bool {
 		slices.Equal(path, ownership.Path{"spec", "suspend"}) && (ownership.JobFinished(c.sides[0].Source) || ownership.JobFinished(c.sides[1].Source))
 }
 
-func sameScalar(a, b any) bool {
+// SameJSON reports whether two values are written alike, whatever Go types their numbers have.
+func SameJSON(a, b any) bool {
 	rawA, _ := json.Marshal(a)
 	rawB, _ := json.Marshal(b)
 	return string(rawA) == string(rawB)
@@ -131,7 +123,7 @@ func (c *comparison) onOneSide(at place, values [2]any) {
 	// Nobody owns a key that was sent as stringData, yet it is a person's.
 	injected := path[0] != "data" && path[0] != "binaryData" && c.inspections[has].Unowned(path)
 	_, inList := strconv.Atoi(path[len(path)-1])
-	uncleaned := inList != nil && sameScalar(at[1-has].In(c.sides[1-has].Source), value)
+	uncleaned := inList != nil && SameJSON(at[1-has].In(c.sides[1-has].Source), value)
 	if !injected && !uncleaned && !c.byMachine(has, at) && !c.isDefault(has, path, value) {
 		c.fields = append(c.fields, Field{path, op, values[0], values[1]})
 	}

@@ -93,7 +93,7 @@ func (c *comparison) isDefault(side int, path ownership.Path, value any) bool {
 		}
 	}
 	if known, found := listDefaults[parent+"."+name]; found {
-		return sameScalar(json.RawMessage(known), value)
+		return SameJSON(json.RawMessage(known), value)
 	}
 	return c.isDerived(side, name, holder, value) || c.isDerivedAmount(side, path, parent, value)
 }
@@ -102,7 +102,7 @@ func (c *comparison) isDefault(side int, path ownership.Path, value any) bool {
 func (c *comparison) isDerivedAmount(side int, path ownership.Path, parent string, value any) bool {
 	name := path[len(path)-1]
 	equals := func(sibling string) bool {
-		return sameScalar(path[:len(path)-2].With(sibling, name).In(c.sides[side].Clean), value)
+		return SameJSON(path[:len(path)-2].With(sibling, name).In(c.sides[side].Clean), value)
 	}
 	switch c.kind + " " + parent {
 	case "LimitRange default":
@@ -127,15 +127,15 @@ func (c *comparison) isDerived(side int, name string, holder map[string]any, val
 		}
 		return value == "IfNotPresent"
 	case "emptyDir":
-		return sameScalar(value, map[string]any{})
+		return SameJSON(value, map[string]any{})
 	case "hostPort":
-		return c.kind == "Pod" && ownership.Path{"spec", "hostNetwork"}.In(c.sides[side].Clean) == true && sameScalar(value, holder["containerPort"])
+		return c.kind == "Pod" && ownership.Path{"spec", "hostNetwork"}.In(c.sides[side].Clean) == true && SameJSON(value, holder["containerPort"])
 	case "backoffLimit":
-		return holder["backoffLimitPerIndex"] != nil && sameScalar(value, math.MaxInt32)
+		return holder["backoffLimitPerIndex"] != nil && SameJSON(value, math.MaxInt32)
 	case "podReplacementPolicy":
 		return holder["podFailurePolicy"] != nil && value == "Failed"
 	case "targetPort":
-		return sameScalar(value, holder["port"])
+		return SameJSON(value, holder["port"])
 	case "serviceAccount":
 		return value == holder["serviceAccountName"]
 	case "serviceAccountName":
@@ -150,7 +150,7 @@ func (c *comparison) isDerived(side int, name string, holder map[string]any, val
 	case "singular":
 		return value == strings.ToLower(fmt.Sprint(holder["kind"]))
 	case "namespaceSelector":
-		return strings.HasSuffix(c.kind, ".admissionregistration.k8s.io") && sameScalar(value, map[string]any{})
+		return strings.HasSuffix(c.kind, ".admissionregistration.k8s.io") && SameJSON(value, map[string]any{})
 	case "namespace":
 		return holder["kind"] == "ServiceAccount" && value == ownership.IDOf(c.sides[side].Clean).Namespace
 	}
@@ -160,7 +160,7 @@ func (c *comparison) isDerived(side int, name string, holder map[string]any, val
 // schemaDefault reports whether a custom kind's schema has the value as a default, alone or inside a parent's.
 func schemaDefault(schema any, path ownership.Path, value any) bool {
 	for i := 0; schema != nil; i++ {
-		if given := (ownership.Path{"default"}).With(path[i:]...).In(schema); given != nil && sameScalar(given, value) {
+		if given := (ownership.Path{"default"}).With(path[i:]...).In(schema); given != nil && SameJSON(given, value) {
 			return true
 		}
 		if i == len(path) {

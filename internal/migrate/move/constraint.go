@@ -41,7 +41,7 @@ func (d *delivery) grant(ctx context.Context, it *item, object *unstructured.Uns
 		return f.Path[0] == "metadata" || slices.Contains(granteeLists, f.Path[0]) || it.Shared && f.Op == apply.OpAdd
 	})
 	if len(rules) > 0 && !d.TakeOver {
-		return conflict(rules), nil
+		return conflict(pathsOf(rules)), nil
 	}
 	wanted := object.DeepCopy().Object
 	for _, f := range rules {
@@ -57,7 +57,7 @@ func (d *delivery) grant(ctx context.Context, it *item, object *unstructured.Uns
 		}
 	}
 	switch {
-	case sameJSON(wanted, object.Object):
+	case drift.SameJSON(wanted, object.Object):
 		return Result{Action: Unchanged}, nil
 	case d.within:
 		return failed("it names the original's accounts, and a copy within a cluster does not change it; add the copy's accounts to it"), nil

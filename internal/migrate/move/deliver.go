@@ -24,7 +24,7 @@ import (
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
-// Manager is the field manager of all that a migration writes.
+// Manager is the field manager of what a migration writes, until it passes to the source's managers.
 const Manager = "graft-migrate"
 
 // patience bounds the wait for a controller of the target.
@@ -69,6 +69,7 @@ func hasPinnedAddress(service map[string]any) bool {
 type delivery struct {
 	Options
 	target  *cluster.Cluster
+	client  client.Client
 	applier *apply.Applier
 	items   map[ownership.ID]*item
 	// types has the target's own, and those that CRDs among the items bring.
@@ -128,13 +129,18 @@ func (d *delivery) connect() error {
 	if err != nil {
 		return err
 	}
+	// An older target would otherwise drop the fields that it does not know.
+	d.client = client.WithFieldValidation(c, metav1.FieldValidationStrict)
+	d.applier = d.applierFor(Manager)
+	return nil
+}
+
+func (d *delivery) applierFor(manager string) *apply.Applier {
 	options := []apply.Option{apply.WithOverride("pass --take-over")}
 	if d.DryRun {
 		options = append(options, apply.WithDryRun())
 	}
-	// An older target would otherwise drop the fields that it does not know.
-	d.applier = apply.New(client.WithFieldValidation(c, metav1.FieldValidationStrict), Manager, options...)
-	return nil
+	return apply.New(d.client, manager, options...)
 }
 
 // look reads the target before the first wave, and again for all the rest once their namespaces exist.

@@ -12,24 +12,22 @@ import (
 
 	"github.com/graft-fleet/graft/internal/migrate/cluster"
 	"github.com/graft-fleet/graft/internal/migrate/drift"
-	"github.com/graft-fleet/graft/internal/migrate/rewrite"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 // merge adds what people put into an object that the target made first. The target's own entries stay.
 func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
-	inspection := d.Catalogue.Inspect(live.Source)
+	p := d.pastOf(object)
 	contested := slices.DeleteFunc(slices.Clone(lacking), func(f drift.Field) bool {
-		return f.Op == apply.OpRemove || f.Op == apply.OpAdd || onlyOurs(live.Source, inspection.Managers(f.Path))
+		return f.Op == apply.OpRemove || f.Op == apply.OpAdd || p.wrote(f.Path)
 	})
 	if slices.ContainsFunc(contested, func(f drift.Field) bool { return f.Path[0] == "roleRef" }) {
 		return Result{Action: Conflict, Reason: "the target has a binding of this name to another role, and a binding's role cannot change"}, nil
 	}
 	if len(contested) > 0 && !d.TakeOver {
-		return conflict(contested), nil
+		return conflict(pathsOf(contested)), nil
 	}
-	want := withRecord(it.Object)
 	merged, _ := overlay(runtime.DeepCopyJSON(object.Object), runtime.DeepCopyJSON(it.Object)).(map[string]any)
 	if live.Object == nil && it.id.Kind == cluster.RoleBindingKind {
 		// The platform never repairs its bindings, so a default subject that the source lacks was removed on purpose.
@@ -38,16 +36,22 @@ func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, 
 			return cluster.Text(subject, "kind") != "User" && !wanted.has[wanted.key(subject)]
 		})
 	}
-	adds := !sameJSON(merged, object.Object)
-	if inspection.Record() == nil || adds && slices.Contains(inspection.Managers(recordPath), Manager) {
-		rewrite.Annotate(merged, ownership.LastAppliedAnnotation, cluster.Text(want, recordPath...))
+	adds := !drift.SameJSON(merged, object.Object)
+	// The target's own record stays.
+	if record := recordPath.In(object.Object); it.record != "" && (record == nil || p.recordIntact) || it.emptyRecord && record == nil {
+		merged = withAnnotation(merged, ownership.LastAppliedAnnotation, it.record)
 	}
+	if drift.SameJSON(merged, object.Object) {
+		return Result{Action: Unchanged}, nil
+	}
+	merged = p.next(it).onto(merged)
 	_, err := d.applier.Edit(ctx, object, func() { object.Object = merged })
 	switch {
 	case adds:
 		return Result{Action: Merged}, err
 	case apierrors.IsForbidden(err):
 		// All that is missing is the record, and the worst that follows is a warning from kubectl.
+		it.stored = &unstructured.Unstructured{Object: live.Source}
 		return Result{Action: Unchanged}, nil
 	}
 	return Result{Action: Unchanged}, err

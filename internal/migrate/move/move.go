@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft-fleet/graft/internal/migrate/cluster"
@@ -25,6 +26,8 @@ type Options struct {
 	TakeOver bool
 	// DataMoved applies the workloads that mount bound claims.
 	DataMoved bool
+	// RecordAll gives an empty last-applied record to the objects that have none.
+	RecordAll bool
 	// Progress, if set, is told of each step.
 	Progress func(phase string, done, total int)
 
@@ -45,6 +48,24 @@ type item struct {
 	// classes are the cluster-wide objects that the copy names.
 	classes []ownership.ID
 	result  Result
+
+	// rules are the changes that were made to the copy, if any.
+	rules *rewrite.Rules
+	// record is kubectl's last-applied record for the copy. emptyRecord says that it gets one although that is "".
+	record      string
+	emptyRecord bool
+	// managers are those of the source that bear on the copy.
+	managers []metav1.ManagedFieldsEntry
+	memory   memory
+	// stored is the object on the target, as it was last seen during the write.
+	stored metav1.Object
+}
+
+func (it *item) withRecord() map[string]any {
+	if it.record == "" && !it.emptyRecord {
+		return it.Object
+	}
+	return withAnnotation(it.Object, ownership.LastAppliedAnnotation, it.record)
 }
 
 func newItem(o ownership.Outcome) *item {
@@ -123,10 +144,13 @@ func plan(snapshot *cluster.Snapshot, target cluster.Types, options Options, rep
 		case o.ID.Kind == "Namespace":
 			o.Shared = true
 		}
+		var rules *rewrite.Rules
 		if !options.within || o.ID.Kind != cluster.ClusterRoleKind && o.ID.Kind != cluster.CRDKind {
-			options.Rules.Apply(&o)
+			rules = &options.Rules
+			rules.Apply(&o)
 		}
-		items = append(items, newItem(o))
+		it := newItem(o)
+		it.rules, items = rules, append(items, it)
 	}
 	return items
 }

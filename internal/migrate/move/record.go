@@ -3,74 +3,56 @@ package move
 import (
 	"encoding/json"
 	"maps"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation"
-
+	"github.com/graft-fleet/graft/internal/migrate/cluster"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
 
 var recordPath = ownership.Path{"metadata", "annotations", ownership.LastAppliedAnnotation}
 
-// detail is how much of an object its last-applied record holds.
-type detail int
+// recordOf returns kubectl's last-applied record for the copy, or "" if the source has none. kubectl removes what
+// the record has and the next file lacks, so the record must be the source's own, and never the whole object.
+func recordOf(it *item) string {
+	var record map[string]any
+	decoder := json.NewDecoder(strings.NewReader(cluster.Text(it.Source, recordPath...)))
+	decoder.UseNumber()
+	// Controllers copy their parent's annotations, record included.
+	if decoder.Decode(&record) != nil || record["kind"] != it.Source["kind"] {
+		return ""
+	}
+	if ownership.HoldsSecrets(it.Source) {
+		blankValues(record, it.Object)
+	}
+	if it.rules != nil {
+		it.rules.Apply(&ownership.Outcome{ID: it.ID, Source: record, Object: record})
+	}
+	if metadata, _ := record["metadata"].(map[string]any); metadata["name"] == it.ID.Name {
+		metadata["name"] = it.id.Name
+	}
+	raw, _ := json.Marshal(record) // It was decoded from JSON.
+	return string(raw) + "\n"
+}
 
-const (
-	whole detail = iota
-	keysOnly
-	nameOnly
-)
-
-// withRecord returns the object with the record that kubectl apply looks for. It shares most of its content with object.
-func withRecord(object map[string]any) map[string]any {
-	out, annotations := withOwnAnnotations(object)
-	room := validation.TotalAnnotationSizeLimitB - len(ownership.LastAppliedAnnotation)
+// blankValues leaves a record the keys, which are all that kubectl needs to prune. An annotation may hold
+// a tool's copy of the data, so it keeps its value only if the object shows that anyway.
+func blankValues(record, object map[string]any) {
+	for _, field := range []string{"data", "binaryData", "stringData"} {
+		data, _ := record[field].(map[string]any)
+		for key := range data {
+			data[key] = ""
+		}
+	}
+	annotations, _ := recordPath[:2].In(record).(map[string]any)
 	for key, value := range annotations {
-		text, _ := value.(string)
-		room -= len(key) + len(text)
-	}
-	level := whole
-	if ownership.IDOf(object).Kind == "Secret" {
-		level = keysOnly
-	}
-	// Controllers add annotations of their own, which need room too.
-	const reserve = 4 << 10
-	for ; level <= nameOnly; level++ {
-		if raw, err := json.Marshal(recordOf(object, level)); err == nil && (len(raw) < room-reserve || level == nameOnly && len(raw) < room) {
-			annotations[ownership.LastAppliedAnnotation] = string(raw) + "\n"
-			break
+		if value != cluster.Text(object, "metadata", "annotations", key) {
+			annotations[key] = ""
 		}
 	}
-	return out
 }
 
-// recordOf returns the object in kubectl's form, which always has annotations.
-func recordOf(object map[string]any, level detail) map[string]any {
-	record, annotations := withOwnAnnotations(object)
-	delete(annotations, ownership.LastAppliedAnnotation)
-	switch level {
-	case keysOnly:
-		for _, field := range []string{"data", "binaryData", "stringData"} {
-			if data, isMap := record[field].(map[string]any); isMap {
-				blank := make(map[string]any, len(data))
-				for key := range data {
-					blank[key] = ""
-				}
-				record[field] = blank
-			}
-		}
-	case nameOnly:
-		id := ownership.IDOf(object)
-		metadata := map[string]any{"annotations": map[string]any{}, "name": id.Name}
-		if id.Namespace != "" {
-			metadata["namespace"] = id.Namespace
-		}
-		return map[string]any{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}
-	case whole:
-	}
-	return record
-}
-
-func withOwnAnnotations(object map[string]any) (out, annotations map[string]any) {
+// withAnnotation returns the object with one more annotation. It shares most of its content with object.
+func withAnnotation(object map[string]any, key, value string) map[string]any {
 	own := func(parent map[string]any, name string) map[string]any {
 		shared, _ := parent[name].(map[string]any)
 		fields := make(map[string]any, len(shared)+1)
@@ -78,6 +60,7 @@ func withOwnAnnotations(object map[string]any) (out, annotations map[string]any)
 		parent[name] = fields
 		return fields
 	}
-	out = maps.Clone(object)
-	return out, own(own(out, "metadata"), "annotations")
+	out := maps.Clone(object)
+	own(own(out, "metadata"), "annotations")[key] = value
+	return out
 }

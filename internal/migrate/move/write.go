@@ -1,10 +1,11 @@
 package move
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,7 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 	}); at >= 0 {
 		return failed("it needs %s, which has not arrived", needed[at].id)
 	}
+	d.prepare(it)
 	const attempts = 8
 	live := d.found[it.id]
 	for attempt := 1; ; attempt++ {
@@ -70,6 +72,14 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 	}
 }
 
+// prepare works out what travels with an item besides its content.
+func (d *delivery) prepare(it *item) {
+	it.record = recordOf(it)
+	it.emptyRecord = it.record == "" && d.RecordAll
+	it.managers = managersOf(it.Source, it.withRecord())
+	it.memory = memoryOf(it)
+}
+
 func refusal(it *item, mayExist bool, err error) Result {
 	if apierrors.IsForbidden(err) && mayExist && (it.id.Kind == "Namespace" || servesOthers(it)) {
 		it.Notes = append(it.Notes, "you may not change it on the target; have an administrator compare it with the source's")
@@ -87,9 +97,9 @@ func servesOthers(it *item) bool { return it.id.Kind == cluster.CRDKind || class
 // settle waits until what was written can be used.
 func (d *delivery) settle(ctx context.Context, it *item, t cluster.Type, result Result) Result {
 	// An unchanged object may come from a run that ended just before this step.
-	if action := result.Action; action == Created || action == Updated || action == Unchanged && !slices.ContainsFunc(entriesOf(d.found[it.id].Source), byHelm) {
-		if err := cluster.Retry(ctx, func() error { return d.returnToHelm(ctx, it, t) }); err != nil {
-			return failed("it was written, but helm upgrade would conflict with it: %s", apply.MaskValuesOf(err.Error(), it.Object))
+	if slices.Contains([]Action{Created, Updated, Merged, Unchanged}, result.Action) {
+		if err := cluster.Retry(ctx, func() error { return d.returnFields(ctx, it, t) }); err != nil {
+			return failed("it was written, but could not be given to the tools that manage it: %s", apply.MaskValuesOf(err.Error(), it.Object))
 		}
 	}
 	if it.id.Kind == cluster.CRDKind && !d.DryRun && !result.Action.Missing() {
@@ -122,7 +132,9 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 			return failed("the target lacks %s, and would delete its token", account), nil
 		}
 	}
-	_, err := d.applier.Create(ctx, d.inWireForm(withRecord(it.Object)))
+	object := d.inWireForm(it.memory.onto(it.withRecord()))
+	it.stored = object
+	_, err := d.applierFor(d.creatorOf(it)).Create(ctx, object)
 	return Result{Action: Created}, err
 }
 
@@ -156,94 +168,79 @@ func reachOf(it *item, f drift.Field) ownership.Path {
 // reconcile deals with an object that the target already has.
 func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outcome) (Result, error) {
 	object := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(live.Source)}
-	if object.GetDeletionTimestamp() != nil {
+	if it.stored = object; object.GetDeletionTimestamp() != nil {
 		return failed("it is being deleted on the target; run again when it is gone"), nil
 	}
 	fields := drift.Compare(d.Catalogue, drift.Side{Clean: it.Object, Source: it.Source}, drift.SideOf(live))
 	if it.id.Kind == cluster.ConstraintsKind {
 		return d.grant(ctx, it, object, fields)
 	}
-	lacking := slices.DeleteFunc(fields, func(f drift.Field) bool { return f.Op == apply.OpAdd && reachOf(it, f) == nil })
+	lacking := slices.DeleteFunc(slices.Clone(fields), func(f drift.Field) bool { return f.Op == apply.OpAdd && reachOf(it, f) == nil })
 	if it.Shared || live.Shared {
 		return d.merge(ctx, it, live, object, lacking)
 	}
-	ours, touched := d.writers(object)
-	record := d.Catalogue.Inspect(live.Source).Record()
-	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
-	repeated := ours && sameJSON(record, recordOf(it.Object, whole))
-	edited := touched || slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove })
-	switch {
-	case len(lacking) == 0 && (!ours || !d.dropsFields(it, live, record)), repeated && !edited:
+	if earlier, found := memoryIn(object.GetAnnotations()); found && len(lacking) == 0 && reflect.DeepEqual(earlier, it.memory) {
 		return Result{Action: Unchanged}, nil
-	case servesOthers(it) && !ours:
+	}
+	p := d.pastOf(object)
+	repeated := p.sameFields(it) && !ownership.HoldsSecrets(it.Object)
+	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
+	if repeated && !p.touched && !slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove }) {
+		lacking = nil
+	}
+	targets := func(f drift.Field) bool {
+		return repeated || p.removed(it, f) || p.hidesWriters && f.Op == apply.OpSet && f.Path[0] == "data"
+	}
+	switch {
+	case len(lacking) == 0 && !p.outdated(it, fields):
+		return Result{Action: Unchanged}, nil
+	case servesOthers(it) && !p.ours:
 		it.Notes = append(it.Notes, "the target has another form of it, which was left alone: "+pathsOf(lacking))
 		return Result{Action: Skipped, Reason: "the target has its own"}, nil
-	case !d.TakeOver && (!ours || repeated || slices.ContainsFunc(lacking, func(f drift.Field) bool { return removedOnTarget(f, record) })):
-		return conflict(lacking), nil
+	case !d.TakeOver && (!p.ours || slices.ContainsFunc(lacking, targets)):
+		return conflict(pathsOf(lacking)), nil
 	case len(it.waitsFor) > 0:
 		return held(it), nil
 	}
-	return d.update(ctx, it, object, lacking)
+	return d.update(ctx, it, p, lacking)
 }
 
-// removedOnTarget reports whether an earlier run wrote a key that is gone, which leaves no manager to tell of it.
-// A place in a list proves nothing, as the source's items may have moved.
-func removedOnTarget(f drift.Field, record map[string]any) bool {
-	return f.Op == apply.OpRemove && f.Path.In(record) != nil &&
-		!slices.ContainsFunc(f.Path, func(step string) bool { return strings.Trim(step, "0123456789") == "" })
-}
-
-func (d *delivery) update(ctx context.Context, it *item, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
-	intent := apply.Intent{Object: withRecord(it.Object), Force: true, IfUnchanged: true, Adopt: []apply.Adoption{{Managers: ownManagers(object.Object)}}}
+// update takes back what earlier runs wrote, so that one apply changes it and removes what the source has dropped.
+func (d *delivery) update(ctx context.Context, it *item, p *past, lacking []drift.Field) (Result, error) {
+	want := it.withRecord()
+	if theirs := cluster.Text(p.object.Object, recordPath...); !p.recordIntact && theirs != "" && (!d.TakeOver || it.record == "") {
+		want = withAnnotation(want, ownership.LastAppliedAnnotation, theirs)
+	}
+	intent := apply.Intent{Object: p.next(it).onto(want), Force: true, IfUnchanged: true, Adopt: []apply.Adoption{{Managers: []string{Manager}}, {}}}
+	for _, path := range p.intact {
+		intent.Adopt[1].Fields = append(intent.Adopt[1].Fields, apply.Field(path...))
+	}
 	for _, f := range lacking {
 		if f.Op != apply.OpAdd {
 			continue
 		}
-		// An apply removes only its own manager's fields.
-		managers := d.Catalogue.Inspect(object.Object).Managers(f.Path)
-		if !d.TakeOver && !onlyOurs(object.Object, managers) {
-			return conflict(lacking), nil
+		if !d.TakeOver && !p.wrote(f.Path) {
+			return conflict(pathsOf(lacking)), nil
 		}
-		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: managers, Fields: []apply.Path{apply.Field(reachOf(it, f)...)}})
+		// An apply removes only its own manager's fields.
+		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: p.inspection.Managers(f.Path), Fields: []apply.Path{apply.Field(reachOf(it, f)...)}})
 	}
-	change, err := d.applier.Plan(object, intent)
+	change, err := d.applier.Plan(p.object, intent)
 	if err != nil {
 		return Result{}, err
 	}
-	// The record itself is forced, since kubectl apply takes it over.
-	if !d.TakeOver && slices.ContainsFunc(change.Fields, func(f apply.FieldChange) bool {
-		return f.Op == apply.OpSet && len(f.Owners) > 0 && f.Path.Name() != ownership.LastAppliedAnnotation
-	}) {
-		return conflict(lacking), nil
+	if at := slices.IndexFunc(change.Fields, func(f apply.FieldChange) bool {
+		return f.Op == apply.OpSet && len(f.Owners) > 0 && f.Path.Name() != ownership.LastAppliedAnnotation && f.Path.Name() != ownership.MigratedAnnotation
+	}); at >= 0 && !d.TakeOver {
+		return conflict(cmp.Or(pathsOf(lacking), change.Fields[at].Path.String())), nil
 	}
-	_, err = d.applier.Apply(ctx, object, intent)
+	it.stored = p.object
+	_, err = d.applier.Apply(ctx, p.object, intent)
 	return Result{Action: Updated, Reason: pathsOf(lacking)}, err
 }
 
-// writers reports whether a migration made the object, and whether another person has written to it.
-func (d *delivery) writers(object *unstructured.Unstructured) (ours, touched bool) {
-	own := ownManagers(object.Object)
-	for _, entry := range object.GetManagedFields() {
-		ours = ours || entry.Manager == Manager
-		touched = touched || !slices.Contains(own, entry.Manager) && entry.Subresource != "status" && d.Catalogue.FieldManager(entry.Manager).Owner != ownership.Machine
-	}
-	return ours, touched
-}
-
-// dropsFields reports whether an earlier run wrote fields that the source no longer has.
-func (d *delivery) dropsFields(it *item, live ownership.Outcome, record map[string]any) bool {
-	return record != nil && slices.ContainsFunc(drift.Compare(d.Catalogue, drift.Side{Clean: record, Source: record}, drift.Side{Clean: it.Object, Source: it.Object}),
-		func(f drift.Field) bool {
-			if f.Op != apply.OpRemove || f.Path.In(live.Source) == nil {
-				return false
-			}
-			own := ownManagers(live.Source)
-			return slices.ContainsFunc(d.Catalogue.Inspect(live.Source).Managers(f.Path), func(name string) bool { return slices.Contains(own, name) })
-		})
-}
-
-func conflict(fields []drift.Field) Result {
-	return Result{Action: Conflict, Reason: "someone else's object on the target differs in " + pathsOf(fields) + "; pass --take-over to overwrite it"}
+func conflict(paths string) Result {
+	return Result{Action: Conflict, Reason: "someone else's object on the target differs in " + paths + "; pass --take-over to overwrite it"}
 }
 
 func pathsOf(fields []drift.Field) string {
@@ -256,10 +253,4 @@ func pathsOf(fields []drift.Field) string {
 		paths = append(paths, fmt.Sprintf("and %d more", len(fields)-most))
 	}
 	return strings.Join(paths, ", ")
-}
-
-func sameJSON(a, b any) bool {
-	rawA, _ := json.Marshal(a)
-	rawB, _ := json.Marshal(b)
-	return string(rawA) == string(rawB)
 }
