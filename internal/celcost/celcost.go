@@ -14,6 +14,7 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -86,7 +87,7 @@ func builds(e ast.Expr) bool {
 
 // Program returns a program that fails when one evaluation costs more than limit.
 func Program(env *cel.Env, tree *cel.Ast, limit uint64) (cel.Program, error) {
-	program, err := env.Program(tree, cel.CostTracking(estimator(limit)), cel.CostLimit(limit))
+	program, err := env.Program(tree, cel.CostTracking(estimator(limit)), cel.CostLimit(limit), cel.CustomDecoratorV2(estimator(limit).guardMatches))
 	if err != nil {
 		return nil, err
 	}
@@ -109,12 +110,14 @@ func (p limited) Eval(variables any) (ref.Val, *cel.EvalDetails, error) {
 
 type estimator uint64
 
-func (limit estimator) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint64 {
+func (limit estimator) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	switch most := uint64(limit+1) * bytesPerUnit; function {
 	case built:
 		return new(sizeOf(result, most) / bytesPerUnit)
 	case repeated:
 		return new(sizeOf(result, most) * unitsPerRepeatedByte)
+	case overloads.Matches:
+		return new(matchCost(args))
 	}
 	return nil
 }

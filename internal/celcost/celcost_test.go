@@ -24,6 +24,11 @@ func TestWhatGrowsIsCharged(t *testing.T) {
 		`[1].all(a, ` + strings.Repeat("[dyn({1: a, 2: a})].all(a, ", 20) + "a == a" + strings.Repeat(")", 21): refused,
 		strings.Repeat("strings.quote(", 22) + "v.text" + strings.Repeat(")", 22):                              refused,
 		`'x'.replace('y', '` + strings.Repeat("z", 2000) + `')`:                                                refused,
+		`v.text.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$') && !matches(v.text, 'y')`:                         "true",
+		`v.text.matches('(')`: "missing closing )",
+		`v.list.matches('a')`: "no such overload",
+		`'` + strings.Repeat("a", 1000) + `'.matches('(a?){1000}b') || true`:             refused,
+		`[1, 2, 3, 4].all(a, matches('` + strings.Repeat("a", 100) + `', '(a?){1000}'))`: refused,
 		"1 +\n 'a'": "1:3: found no matching overload",
 	} {
 		env, err := celcost.NewEnv(cel.Variable("v", cel.DynType), ext.Strings())
