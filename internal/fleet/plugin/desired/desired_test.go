@@ -165,8 +165,10 @@ func TestExpressions(t *testing.T) {
 		"${['" + strings.Repeat("a", 100) + "']" + strings.Repeat(".map(s, s.replace('a', s))", 4) + "}": "cost limit",
 		"${[[1]]" + strings.Repeat(".map(l, [l, l, l, l])", 20) + "}":                                    "cost limit",
 		strings.Repeat("${'"+strings.Repeat("a", 4000)+"'}", 70):                                         "longer than",
-		strings.Repeat("${1}", 1001): "more than 1000 placeholders",
-		"[&a " + strings.Repeat("a", 100_000) + strings.Repeat(",*a", 200) + "]": "aliases expand",
+		strings.Repeat("[{a: ", 100) + strings.Repeat("}]", 100):                                         `[{"a":null}]`,
+		strings.Repeat("[{a: ", 100) + "[]" + strings.Repeat("}]", 100):                                  "limit of 200 levels",
+		strings.Repeat("${1}", 1001):                                                                     "more than 1000 placeholders",
+		"[&a " + strings.Repeat("a", 100_000) + strings.Repeat(",*a", 200) + "]":                         "aliases expand",
 	} {
 		result, err := evaluator{}.evaluate(expression, variables)
 		got := fmt.Sprint(err)

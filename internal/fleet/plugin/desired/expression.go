@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -92,7 +94,25 @@ func (e evaluator) evaluate(expression string, variables map[string]any) (*apiex
 	case string(raw) == "null":
 		return nil, errors.New("the result is empty; put the placeholder in quotes to get an empty string")
 	}
-	return &apiextensionsv1.JSON{Raw: raw}, nil
+	// The API server stores an object that is too deep to be read as part of a list, and nobody can then list Plugins.
+	result := &apiextensionsv1.JSON{Raw: raw}
+	if value := decode(result); value == nil || deeperThan(yamltext.MaxDepth, value) {
+		return nil, errors.New("the result is " + yamltext.TooDeep)
+	}
+	return result, nil
+}
+
+func deeperThan(levels int, value any) bool {
+	var inner []any
+	switch value := value.(type) {
+	case []any:
+		inner = value
+	case map[string]any:
+		inner = slices.Collect(maps.Values(value))
+	default:
+		return false
+	}
+	return levels == 0 || slices.ContainsFunc(inner, func(each any) bool { return deeperThan(levels-1, each) })
 }
 
 func (e evaluator) run(source string, variables map[string]any) ([]byte, error) {
