@@ -3,6 +3,7 @@ package plugin_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -77,6 +78,18 @@ func TestRecordThatFitsNoSecretNamesTheLimit(t *testing.T) {
 	w.create(w.newPlugin("p", "a"))
 	w.start()
 	w.awaitPlugin("p", "Ready=False/InstallFailed", "limit for a Secret is 1024 KiB")
+	a.wantUntouched()
+}
+
+func TestRecordThatCannotBeReadAgainIsNotStored(t *testing.T) {
+	w := newWorld(t)
+	w.options.RetryInterval = time.Hour
+	a := w.cluster("a")
+	// Depth is the cheap way to such a record. Size is the other.
+	w.define("values.yaml", "deep: "+strings.Repeat("[", 9998)+strings.Repeat("]", 9998))
+	w.create(w.newPlugin("p", "a"))
+	w.start()
+	w.awaitPlugin("p", "Ready=False/InstallFailed", "limit of 64 MiB unpacked")
 	a.wantUntouched()
 }
 

@@ -14,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/graft-fleet/graft/internal/fleet/plugin/desired"
+	"github.com/graft-fleet/graft/internal/helmrecord"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
@@ -52,26 +53,42 @@ type records struct {
 
 // Create is an install's first write, so a chart that does not render leaves no namespace behind.
 func (r records) Create(ctx context.Context, secret *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
-	r.addBinary(secret)
-	if size := len(secret.Data["release"]) + len(secret.Data[desired.KeyBinary]); size > corev1.MaxSecretSize {
-		return nil, failf("the release's record, which holds the chart's files, the values and the manifest, takes %d KiB; Kubernetes' limit for a Secret is %d KiB",
-			size>>10, corev1.MaxSecretSize>>10)
-	}
 	options.FieldManager = ownership.ManagerHelmController
-	stored, err := r.SecretInterface.Create(ctx, secret, options)
-	if apierrors.IsNotFound(err) {
+	return r.write(secret, func() (*corev1.Secret, error) {
+		stored, err := r.SecretInterface.Create(ctx, secret, options)
+		if !apierrors.IsNotFound(err) {
+			return stored, err
+		}
 		if err := r.session.createNamespace(); err != nil {
 			return nil, err
 		}
-		stored, err = r.SecretInterface.Create(ctx, secret, options)
-	}
-	return r.remember(stored, err)
+		return r.SecretInterface.Create(ctx, secret, options)
+	})
 }
 
 func (r records) Update(ctx context.Context, secret *corev1.Secret, options metav1.UpdateOptions) (*corev1.Secret, error) {
-	r.addBinary(secret)
 	options.FieldManager = ownership.ManagerHelmController
-	return r.remember(r.SecretInterface.Update(ctx, secret, options))
+	return r.write(secret, func() (*corev1.Secret, error) { return r.SecretInterface.Update(ctx, secret, options) })
+}
+
+// write sends only a record that can be read again. Any other would block the release's upgrades and its uninstall.
+func (r records) write(secret *corev1.Secret, send func() (*corev1.Secret, error)) (*corev1.Secret, error) {
+	const record = "the release's record, which holds the chart's files, the values and the manifest,"
+	r.addBinary(secret)
+	if size := len(secret.Data["release"]) + len(secret.Data[desired.KeyBinary]); size > corev1.MaxSecretSize {
+		return nil, failf("%s takes %d KiB; Kubernetes' limit for a Secret is %d KiB", record, size>>10, corev1.MaxSecretSize>>10)
+	}
+	revision, err := desired.RevisionOf(secret)
+	if err != nil {
+		return nil, failf("%s passes the limit of %d MiB unpacked, or of 10,000 levels", record, helmrecord.MaxBytes>>20)
+	}
+	stored, err := send()
+	if err != nil {
+		return nil, failed("store the release", err)
+	}
+	revision.Labels, revision.Created = stored.Labels, stored.CreationTimestamp.Time
+	r.session.history = r.session.history.With(revision)
+	return stored, nil
 }
 
 func (r records) addBinary(secret *corev1.Secret) {
@@ -84,18 +101,6 @@ func (r records) addBinary(secret *corev1.Secret) {
 	if len(binary) > 0 && secret.Labels[desired.LabelRevision] != "" {
 		secret.Data[desired.KeyBinary] = binary
 	}
-}
-
-func (r records) remember(stored *corev1.Secret, err error) (*corev1.Secret, error) {
-	var revision *desired.Revision
-	if err == nil {
-		revision, err = desired.RevisionOf(stored)
-	}
-	if err != nil {
-		return nil, failed("store the release", err)
-	}
-	r.session.history = r.session.history.With(revision)
-	return stored, nil
 }
 
 func (s *session) createNamespace() error {
