@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 )
@@ -109,4 +110,20 @@ func TestAnIndexMayBeJSONAndItsNewestBuildWins(t *testing.T) {
 			t.Errorf("%s gave %v, %v", index, entry, err)
 		}
 	}
+}
+
+type silent struct{}
+
+func (silent) RoundTrip(request *http.Request) (*http.Response, error) {
+	<-request.Context().Done()
+	return nil, request.Context().Err()
+}
+
+func TestAnEndlessDownloadNamesItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := NewStore(silent{}).Get(t.Context(), greenhouse.HelmChartReference{Repository: "http://127.0.0.1", Name: "app", Version: "1.0.0"})
+		if !strings.Contains(fmt.Sprint(err), "more than the limit of 2 minutes") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

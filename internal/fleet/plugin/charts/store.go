@@ -76,6 +76,9 @@ func (s *Store) fill(ctx context.Context, ref greenhouse.HelmChartReference, e *
 	if err == nil {
 		chart, err = open(ctx, ref.Repository, archive)
 	}
+	if err != nil && ctx.Err() != nil {
+		err = describe("fetching it", &LimitError{fmt.Sprintf("%.0f minutes", fetchTimeout.Minutes())})
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer close(e.done)

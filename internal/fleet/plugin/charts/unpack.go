@@ -25,6 +25,7 @@ const (
 
 var (
 	errTooLarge = fmt.Errorf("unpacked with its subcharts, it is larger than the limit of %d MiB", maxUnpackedBytes>>20)
+	errTooDeep  = fmt.Errorf("its subcharts are nested more than %d deep", maxNesting)
 	// tpl counts, since it renders text from elsewhere.
 	mentionsCapabilities = regexp.MustCompile(`Capabilities|\btpl\b`)
 )
@@ -47,6 +48,9 @@ func (u *unpacked) orUnpack(packed []byte) (*unpacked, error) {
 	if *room <= 0 {
 		return nil, errTooLarge
 	}
+	if errors.Is(err, errTooDeep) {
+		return nil, err
+	}
 	u = &unpacked{packed: packed, schemas: map[string]*jsonschema.Schema{}}
 	if err == nil {
 		u.files, err = archive.LoadArchiveFiles(bytes.NewReader(packed))
@@ -60,7 +64,7 @@ func (u *unpacked) orUnpack(packed []byte) (*unpacked, error) {
 // measure charges an archive and those inside it to one budget. Helm gives each a budget of its own.
 func measure(packed io.Reader, room *int64, depth int) error {
 	if depth > maxNesting {
-		return fmt.Errorf("subcharts are nested more than %d deep", maxNesting)
+		return errTooDeep
 	}
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {
