@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -36,7 +38,7 @@ type Store struct {
 type listing struct {
 	contentVersion int64
 	byID           map[string]Overview
-	// byTitle has lower-case keys.
+	// byTitle has folded keys.
 	byTitle map[string][]Entry
 }
 
@@ -139,7 +141,7 @@ func (s *Store) listItems(ctx context.Context, vault Vault) (*listing, error) {
 func newListing(contentVersion int64, items []Overview) *listing {
 	l := &listing{contentVersion: contentVersion, byID: make(map[string]Overview, len(items)), byTitle: make(map[string][]Entry, len(items))}
 	for _, item := range items {
-		title := strings.ToLower(item.Title)
+		title := fold(item.Title)
 		l.byID[item.ID], l.byTitle[title] = item, append(l.byTitle[title], item.Entry)
 	}
 	return l
@@ -182,11 +184,14 @@ func (s *Store) fetch(ctx context.Context, o Overview) (*Item, error) {
 	return item, nil
 }
 
+// fold ignores case, and whether an accent is a character of its own, as it is in the name of a file from a Mac.
+func fold(title string) string { return strings.ToLower(norm.NFC.String(title)) }
+
 // pickVault tries the title, ignoring case, and then the id.
 func pickVault(vaults []Vault, name, heldID string) (Vault, bool) {
 	var titled []Entry
 	for _, vault := range vaults {
-		if strings.EqualFold(vault.Title, name) {
+		if strings.EqualFold(norm.NFC.String(vault.Title), norm.NFC.String(name)) {
 			titled = append(titled, vault.Entry)
 		}
 	}
@@ -199,7 +204,7 @@ func pickVault(vaults []Vault, name, heldID string) (Vault, bool) {
 	return Vault{}, false
 }
 
-// pick tries the id, then the exact title, and then the title in any case.
+// pick tries the id, then the exact title, and then the folded one.
 func (l *listing) pick(q Query) (Overview, bool) {
 	if l == nil {
 		return Overview{}, false
@@ -207,7 +212,7 @@ func (l *listing) pick(q Query) (Overview, bool) {
 	if item, found := l.byID[q.Path.Item]; found {
 		return item, true
 	}
-	titled := l.byTitle[strings.ToLower(q.Path.Item)]
+	titled := l.byTitle[fold(q.Path.Item)]
 	if exact := slices.DeleteFunc(slices.Clone(titled), func(e Entry) bool { return e.Title != q.Path.Item }); len(exact) > 0 {
 		titled = exact
 	}

@@ -113,6 +113,16 @@ func TestLookupOrder(t *testing.T) {
 	}
 }
 
+func TestAnAccentMayBeComposedOrNot(t *testing.T) {
+	for title, name := range map[string]string{"Caf\u00e9": "Cafe\u0301", "Cafe\u0301": "CAF\u00c9"} {
+		entry := Entry{ID: "a", Title: title}
+		_, vault := pickVault([]Vault{{Entry: entry}}, name, "")
+		if _, item := newListing(0, []Overview{{Entry: entry}}).pick(Query{Path: Path{Item: name}}); !vault || !item {
+			t.Errorf("%+q finds the vault %+q: %t, and the item: %t", name, title, vault, item)
+		}
+	}
+}
+
 func TestOddAnswersAreErrorsThatQuoteNothing(t *testing.T) {
 	for body, status := range map[string]int{`{}`: 200, `{"id":"i","fields":[{"value":Zecret`: 200, `{"id":"i","version":"Zecret"}`: 200, `{"message":"Zecret"}`: 500} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
