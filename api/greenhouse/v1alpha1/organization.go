@@ -18,6 +18,15 @@ type OrganizationSpec struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 type Authentication struct {
 	OIDC *OIDCConfig `json:"oidc,omitempty"`
+	SCIM *SCIMConfig `json:"scim,omitempty"`
+}
+
+// SCIMConfig is for Greenhouse's Organization controller, which relies on the CRD for this default.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
+type SCIMConfig struct {
+	// +kubebuilder:default=basic
+	AuthType string `json:"authType,omitempty"`
 }
 
 // OIDCConfig is the OIDC client that goes into each ClusterKubeconfig.

@@ -98,6 +98,15 @@ spec:
                     - issuer
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  scim:
+                    description: SCIMConfig is for Greenhouse's Organization controller,
+                      which relies on the CRD for this default.
+                    properties:
+                      authType:
+                        default: basic
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
