@@ -73,3 +73,10 @@ func (c *Catalogue) FieldManager(name string) Verdict {
 	}
 	return v
 }
+
+// Returns reports whether a manager is known to come back to the fields that it wrote, as a machine or a
+// deployment tool does, and a single command does not.
+func (c *Catalogue) Returns(manager string) bool {
+	v := c.FieldManager(manager)
+	return v.Owner == Machine || v.Owner == Person && v.Writer != "kubectl" && v.Writer != "oc"
+}

@@ -143,7 +143,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	target.createNamespace()
 	target.inject("ccccc")
 	if writes := source.writesDuring(func() {
-		between("migrate", source, target, "--record-all").want(0, "merged    ServiceAccount/shop/default", "dropped   ServiceAccount/shop/builder", "ClusterRole.rbac.authorization.k8s.io/shop-reader",
+		between("migrate", source, target).want(0, "merged    ServiceAccount/shop/default", "dropped   ServiceAccount/shop/builder", "ClusterRole.rbac.authorization.k8s.io/shop-reader",
 			"grants ClusterRole cluster-admin, in the whole cluster, to ServiceAccount shop/default", "!k8s.io/cluster-admin", "!planted")
 	}); writes != nil {
 		t.Fatalf("the source was written to: %v", writes)
@@ -177,7 +177,7 @@ func TestMigrateMovesOnlyWhatPeopleMade(t *testing.T) {
 	target.kubectl("", "patch", "secret", "db", "-p", `{"stringData":{"password":"changed"}}`)
 	between("diff", source, target).want(1, "+ spec.template.spec.containers[0].env[0]", `~ data.password: "(sensitive)"`, "2 different", "!restartedAt")
 	graft(t, "diff", "--no-such-flag").want(2)
-	graft(t, "explain", "svc/web", "-n", "shop", "--kubeconfig", target.KubeconfigPath).want(0, "spec.ports[0].nodePort", "kubectl-create")
+	graft(t, "explain", "svc/web", "-n", "shop", "--kubeconfig", target.KubeconfigPath).want(0, "spec.ports[0].nodePort", "graft-migrate")
 }
 
 func TestMigrateFollowsTheSourceButLeavesOthersObjectsAlone(t *testing.T) {
@@ -191,7 +191,7 @@ func TestMigrateFollowsTheSourceButLeavesOthersObjectsAlone(t *testing.T) {
 	target.kubectl("", "label", "namespace", "others", "team=b")
 	between("migrate", source, target).want(1, "conflict  ConfigMap/others/theirs", "data.k", "--take-over", "unchanged Service/others/s", "created   ConfigMap/others/large")
 	contains(t, target.get("cm/theirs").stream(), "k: target")
-	contains(t, target.get("cm/large").at("ConfigMap large", "metadata"), "!last-applied")
+	contains(t, target.get("cm/large").at("ConfigMap large", "metadata"), "last-applied", "!xxx")
 
 	source.kubectl("", "patch", "cm", "ours", "-p", `{"data":{"b":null}}`)
 	between("migrate", source, target, "--take-over").want(0, "updated   ConfigMap/others/ours", "updated   ConfigMap/others/theirs")

@@ -42,8 +42,12 @@ func TestToolsActOnTheTargetAsOnTheSource(t *testing.T) {
 	source.kubectl("", slices.Concat([]string{"patch", "-p", `{"data":{"extra":"eA=="}}`}, names)...)
 
 	writes := target.writesDuring(func() { between("migrate", source, target).want(0) })
-	// An object with one manager that does not apply takes no second write.
-	contains(t, strings.Join(writes, "\n"), "/ci-alone", "!/client-alone", "!/created-alone")
+	// Only a second write names a created object, and the first an applied one.
+	for name, want := range map[string]int{"/ci-alone": 1, "/client-alone": 0, "/created-alone": 1} {
+		if got := strings.Count(strings.Join(writes, "\n"), name); got != want {
+			t.Errorf("%d writes name %s, want %d", got, name, want)
+		}
+	}
 	if writes := target.writesDuring(func() { between("migrate", source, target).want(0) }); writes != nil {
 		t.Fatalf("a second run wrote %v", writes)
 	}
@@ -102,4 +106,25 @@ func TestARepeatedRunFollowsTheSourcesToolsAndKeepsTheTargetsEdits(t *testing.T)
 	contains(t, target.get("cm/ci", "cm/client").stream(), "own: x", "!c: c")
 	apply(source, "a: fourth, c: c")
 	migrate().want(1, "5 conflict")
+}
+
+func TestAnEmptyRecordLetsNoApplyRemoveAField(t *testing.T) {
+	source, target := sides(t, "unrecorded")
+	const twice = "template: {spec: {containers: [{name: a, image: a, env: [{name: A, value: '1'}, {name: A, value: '2'}]}]}}"
+	source.create(object("v1 ConfigMap c", "labels: {app: a} | data: {kept: a}") + object("v1 PodTemplate twice", twice))
+	source.kubectl("", "label", "sa", "default", "kept=a")
+	between("migrate", source, target).want(0)
+	if writes := target.writesDuring(func() { between("migrate", source, target).want(0) }); writes != nil {
+		t.Fatalf("a second run wrote %v", writes)
+	}
+	const label = "labels: {more: a} | "
+	parts := object("v1 ConfigMap c", label+"data: {}") + object("v1 PodTemplate twice", label+"template: {}") + object("v1 ServiceAccount default", label+"secrets: []")
+	for _, how := range []string{"--server-side", "--server-side=false"} {
+		contains(t, target.kubectl(parts, "apply", how, "-f", "-"), "!missing")
+		contains(t, target.get("cm/c", "podtemplate/twice", "sa/default").stream(), "data:\n  kept: a", `value: "2"`, "labels:\n    kept: a")
+	}
+
+	target.namespace = "unrecorded-still"
+	between("migrate", source, target, "--to-namespace", target.namespace, "--no-empty-records").want(0)
+	contains(t, target.get("cm/c").stream(), "!last-applied")
 }

@@ -31,7 +31,7 @@ mount a bound claim wait for a run with --data-moved. Exit code 0 means that eve
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "Have the destination check each write, and store none")
 	cmd.Flags().BoolVar(&options.TakeOver, "take-over", false, "Overwrite other people's differing objects at the destination")
 	cmd.Flags().BoolVar(&options.DataMoved, "data-moved", false, "The volumes' data is in place, so apply the workloads that mount them")
-	cmd.Flags().BoolVar(&options.RecordAll, "record-all", false, "Give objects without a last-applied record an empty one, so that kubectl apply does not warn; its --prune may then delete them")
+	cmd.Flags().BoolVar(&options.NoEmptyRecords, "no-empty-records", false, "Leave objects that have no last-applied record without one: kubectl apply then warns of them, and its --prune passes over them")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if !clusters.hasDestination() {
 			if clusters.toNamespace == "" {

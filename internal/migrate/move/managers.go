@@ -44,6 +44,13 @@ func ownsAny(tree, value any) bool {
 	return !isMap || len(owned) == 0
 }
 
+// dispensable reports whether nothing depends on who has these entries: there is at most one, of a writer
+// that neither applies nor comes back.
+func (d *delivery) dispensable(entries []metav1.ManagedFieldsEntry) bool {
+	return len(entries) == 0 || len(entries) == 1 && (byMigration(entries[0]) ||
+		entries[0].Operation == metav1.ManagedFieldsOperationUpdate && !d.Catalogue.Returns(entries[0].Manager))
+}
+
 // creatorOf returns the manager to create an item as. The server gives a creator every field, so only an object with
 // one manager, which does not apply, is right at once. Any other needs returnFields.
 func (d *delivery) creatorOf(it *item) string {
@@ -106,13 +113,19 @@ func (d *delivery) returnFields(ctx context.Context, it *item, t cluster.Type) e
 // returned gives the entries that an object should have, or nil if it has them. What has no manager at the source,
 // such as a default, gets none, since a later manifest may set it.
 func returned(it *item, live metav1.Object) ([]metav1.ManagedFieldsEntry, error) {
-	if len(it.managers) == 0 && !it.emptyRecord || !slices.ContainsFunc(live.GetManagedFields(), byMigration) {
+	if !slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		// A server-side kubectl apply takes over, and prunes, all fields of an entry that has updated the record.
+		return byMigration(entry) && (len(it.managers) > 0 || it.emptyRecord && entry.Operation == metav1.ManagedFieldsOperationUpdate)
+	}) {
 		return nil, nil
 	}
 	m, found := memoryIn(live.GetAnnotations())
 	own, entries := m.split(live)
 	retained := unionOf(it.managers, byMigration)
-	retained.Insert(fieldpath.MakePathOrDie("metadata", "annotations", ownership.MigratedAnnotation))
+	if len(it.managers) == 0 {
+		retained = unionOf(own, byMigration).Difference(fieldpath.NewSet(annotationPath(ownership.LastAppliedAnnotation)))
+	}
+	retained.Insert(annotationPath(ownership.MigratedAnnotation))
 	if !found || unionOf(own, byMigration).Difference(retained).Empty() {
 		return nil, nil
 	}
@@ -143,6 +156,22 @@ func returned(it *item, live metav1.Object) ([]metav1.ManagedFieldsEntry, error)
 		entries[at].FieldsV1 = metav1.NewFieldsV1(string(raw))
 	}
 	return entries, nil
+}
+
+func annotationPath(key string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "annotations", key)
+}
+
+// track makes the server record who writes to an object that has no managers, such as a plain ServiceAccount.
+// The first applier would otherwise take all its fields for those of the record's writer.
+func track(object *unstructured.Unstructured) {
+	if len(object.GetManagedFields()) == 0 {
+		raw, _ := fieldpath.NewSet(annotationPath(ownership.MigratedAnnotation)).ToJSON() // It has only names.
+		object.SetManagedFields([]metav1.ManagedFieldsEntry{{
+			Manager: Manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: object.GetAPIVersion(),
+			FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(raw)),
+		}})
+	}
 }
 
 func unionOf(entries []metav1.ManagedFieldsEntry, include func(metav1.ManagedFieldsEntry) bool) *fieldpath.Set {

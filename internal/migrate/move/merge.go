@@ -45,7 +45,11 @@ func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, 
 		return Result{Action: Unchanged}, nil
 	}
 	merged = p.next(it).onto(merged)
-	_, err := d.applier.Edit(ctx, object, func() { object.Object = merged })
+	_, err := d.applier.Edit(ctx, object, func() {
+		if object.Object = merged; it.emptyRecord {
+			track(object)
+		}
+	})
 	switch {
 	case adds:
 		return Result{Action: Merged}, err

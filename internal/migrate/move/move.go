@@ -26,8 +26,8 @@ type Options struct {
 	TakeOver bool
 	// DataMoved applies the workloads that mount bound claims.
 	DataMoved bool
-	// RecordAll gives an empty last-applied record to the objects that have none.
-	RecordAll bool
+	// NoEmptyRecords leaves the objects that have no last-applied record without one.
+	NoEmptyRecords bool
 	// Progress, if set, is told of each step.
 	Progress func(phase string, done, total int)
 

@@ -75,8 +75,11 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 // prepare works out what travels with an item besides its content.
 func (d *delivery) prepare(it *item) {
 	it.record = recordOf(it)
-	it.emptyRecord = it.record == "" && d.RecordAll
+	it.emptyRecord = it.record == "" && !d.NoEmptyRecords
 	it.managers = managersOf(it.Source, it.withRecord())
+	if it.emptyRecord && d.dispensable(it.managers) {
+		it.managers = nil
+	}
 	it.memory = memoryOf(it)
 }
 
@@ -132,7 +135,16 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 			return failed("the target lacks %s, and would delete its token", account), nil
 		}
 	}
-	object := d.inWireForm(it.memory.onto(it.withRecord()))
+	content := it.memory.onto(it.withRecord())
+	if it.emptyRecord && len(it.managers) == 0 {
+		// An apply needs no second write. It refuses more than a creation does, such as two variables of one name.
+		applied := &unstructured.Unstructured{}
+		it.stored = applied
+		if _, err := d.applier.Apply(ctx, applied, apply.Intent{Object: content}); err == nil || errors.As(err, new(*apply.ExistsError)) || apierrors.IsTooManyRequests(err) {
+			return Result{Action: Created}, err
+		}
+	}
+	object := d.inWireForm(content)
 	it.stored = object
 	_, err := d.applierFor(d.creatorOf(it)).Create(ctx, object)
 	return Result{Action: Created}, err
