@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft-fleet/graft/internal/sandbox"
@@ -35,12 +36,12 @@ spec: {serviceAccountName: %[1]s, containers: [{name: web, image: "example.com/w
 const applicationKinds = "configmaps,secrets,serviceaccounts,roles,rolebindings,services,deployments"
 
 // deployApplications fills the hub's namespace with mixed objects, and returns them.
-func (b *bench) deployApplications() []client.Object {
+func (b *bench) deployApplications(write func(*unstructured.Unstructured) error) []client.Object {
 	b.each(max(1, b.size/8), func(i int) error {
 		objects, err := sandbox.Decode(fmt.Appendf(nil, application, fmt.Sprint("app-", i), strings.Repeat("x", 200)))
 		for _, obj := range objects {
 			if obj.SetNamespace(organization); err == nil {
-				err = b.hub.Create(b.ctx, obj)
+				err = write(obj)
 			}
 		}
 		return err
@@ -53,9 +54,21 @@ func (b *bench) applications(from client.Client) []client.Object {
 		&rbacv1.RoleList{}, &rbacv1.RoleBindingList{}, &corev1.ServiceList{}, &appsv1.DeploymentList{})
 }
 
-// namespaceToCluster gives each contender an empty server.
-func namespaceToCluster(b *bench) {
-	objects := b.deployApplications()
+func (b *bench) create(obj *unstructured.Unstructured) error { return b.hub.Create(b.ctx, obj) }
+
+func createdNamespaceToCluster(b *bench) {
+	b.timeMigration("objects migrated", b.deployApplications(b.create))
+}
+
+// appliedNamespaceToCluster has objects of a server-side applier, whose fields stay its own on the target.
+func appliedNamespaceToCluster(b *bench) {
+	b.timeMigration("applied objects migrated", b.deployApplications(func(obj *unstructured.Unstructured) error {
+		return b.hub.Apply(b.ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("ci"))
+	}))
+}
+
+// timeMigration gives each contender an empty server.
+func (b *bench) timeMigration(what string, objects []client.Object) {
 	onEmptyServer := func(name string, do func(*sandbox.ControlPlane)) {
 		server := get(b.fleet.Server(b.ctx, name, sandbox.Options{}))
 		do(server)
@@ -84,13 +97,13 @@ func namespaceToCluster(b *bench) {
 		dump := b.execute(b.tool("kubectl", "get", applicationKinds, "-n", organization, "-o", "yaml"))
 		apply := b.tool("kubectl", "apply", "-f", "-", "--kubeconfig", server.KubeconfigPath)
 		apply.stdin = dump.stdout
-		b.compare(fmt.Sprint(len(objects), " objects migrated"), migrated.took, "kubectl get and apply", dump.took+b.execute(apply).took)
+		b.compare(fmt.Sprint(len(objects), " ", what), migrated.took, "kubectl get and apply", dump.took+b.execute(apply).took)
 		b.expectCount("objects that kubectl applied", len(b.applications(clientOf(server))), len(objects))
 	})
 }
 
 func exportToOutput(b *bench) {
-	objects := b.deployApplications()
+	objects := b.deployApplications(b.create)
 	b.reportOutcome("graft export", b.execute(b.graft("export", "-n", organization)))
 	transformed, applied := b.execute(b.graft("transform")), b.execute(b.graft("apply"))
 	b.reportOutcome("graft transform", transformed)

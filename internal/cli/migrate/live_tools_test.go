@@ -42,7 +42,7 @@ func TestToolsActOnTheTargetAsOnTheSource(t *testing.T) {
 	source.kubectl("", slices.Concat([]string{"patch", "-p", `{"data":{"extra":"eA=="}}`}, names)...)
 
 	writes := target.writesDuring(func() { between("migrate", source, target).want(0) })
-	// Only a second write names a created object, and the first an applied one.
+	// An object with one manager takes one write, whose path has its name unless it is a creation.
 	for name, want := range map[string]int{"/ci-alone": 1, "/client-alone": 0, "/created-alone": 1} {
 		if got := strings.Count(strings.Join(writes, "\n"), name); got != want {
 			t.Errorf("%d writes name %s, want %d", got, name, want)

@@ -51,6 +51,40 @@ func (d *delivery) dispensable(entries []metav1.ManagedFieldsEntry) bool {
 		entries[0].Operation == metav1.ManagedFieldsOperationUpdate && !d.Catalogue.Returns(entries[0].Manager))
 }
 
+// applierOf returns the manager as which an apply creates an item that is right at once, or "".
+func applierOf(it *item) string {
+	if it.emptyRecord && len(it.managers) == 0 {
+		return Manager
+	}
+	if len(it.managers) != 1 || it.record != "" {
+		return ""
+	}
+	only := it.managers[0]
+	if only.Operation != metav1.ManagedFieldsOperationApply || only.Subresource != "" || only.APIVersion != it.Object["apiVersion"] {
+		return ""
+	}
+	// Its next apply would remove what it is given beyond its own, such as a default.
+	owned, all := setOf(only), true
+	eachField(nil, it.Object, func(path ownership.Path, _ any) { all = all && ownsWhole(owned, path) })
+	if !all {
+		return ""
+	}
+	return only.Manager
+}
+
+// ownsWhole reports whether a set has a field, or one around it, as a single value.
+func ownsWhole(set *fieldpath.Set, path ownership.Path) bool {
+	for _, name := range path {
+		step := fieldpath.PathElement{FieldName: &name}
+		below, hasParts := set.Children.Get(step)
+		if !hasParts {
+			return set.Members.Has(step)
+		}
+		set = below
+	}
+	return false
+}
+
 // creatorOf returns the manager to create an item as. The server gives a creator every field, so only an object with
 // one manager, which does not apply, is right at once. Any other needs returnFields.
 func (d *delivery) creatorOf(it *item) string {

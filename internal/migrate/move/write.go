@@ -136,11 +136,11 @@ func (d *delivery) create(ctx context.Context, it *item, needed []*item) (Result
 		}
 	}
 	content := it.memory.onto(it.withRecord())
-	if it.emptyRecord && len(it.managers) == 0 {
-		// An apply needs no second write. It refuses more than a creation does, such as two variables of one name.
+	if manager := applierOf(it); manager != "" {
+		// An apply refuses more than a creation does, such as two variables of one name.
 		applied := &unstructured.Unstructured{}
 		it.stored = applied
-		if _, err := d.applier.Apply(ctx, applied, apply.Intent{Object: content}); err == nil || errors.As(err, new(*apply.ExistsError)) || apierrors.IsTooManyRequests(err) {
+		if _, err := d.applierFor(manager).Apply(ctx, applied, apply.Intent{Object: content}); err == nil || errors.As(err, new(*apply.ExistsError)) || apierrors.IsTooManyRequests(err) {
 			return Result{Action: Created}, err
 		}
 	}
