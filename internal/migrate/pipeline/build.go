@@ -85,6 +85,9 @@ func (b Builder) build(dir string, files tree) (_ []object, err error) {
 	// As in crane: the stage is the user's own, and may use any file or kustomize plugin.
 	options.LoadRestrictions, options.PluginConfig.PluginRestrictions = types.LoadRestrictionsNone, types.PluginRestrictionsNone
 	options.PluginConfig.HelmConfig.Enabled, options.PluginConfig.HelmConfig.Command = b.helm, b.helmCommand
+	if hasSortOptions(dir, files) {
+		options.Reorder = krusty.ReorderOptionUnspecified // Any other draws a warning about a flag.
+	}
 	for _, pair := range b.environment {
 		if err := os.Setenv(pair[0], pair[1]); err != nil {
 			return nil, err
@@ -251,4 +254,10 @@ func dropEmptyAnnotations(content map[string]any) bool {
 		return true
 	}
 	return false
+}
+
+func hasSortOptions(dir string, files tree) bool {
+	content, _ := files.value(dir, kustomizationFile) // The build reports a broken one.
+	fields, _ := content.(map[string]any)
+	return fields["sortOptions"] != nil
 }

@@ -73,9 +73,7 @@ func (s *stage) sortsItself() bool {
 	if s.record != nil && s.record.Generated[kustomizationFile] == s.files[kustomizationFile].digest() {
 		return false
 	}
-	content, _ := s.files.value(s.dir, kustomizationFile) // The build has read it.
-	fields, _ := content.(map[string]any)
-	return fields["sortOptions"] != nil
+	return hasSortOptions(s.dir, s.files)
 }
 
 // choose returns the stages up to the last that is selected.
