@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
@@ -177,6 +178,16 @@ func TestExpressions(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%.60s gives %.200s, want %s", expression, got, want)
+		}
+	}
+}
+
+func TestAnOrganizationsPluginGetsNoLabels(t *testing.T) {
+	for kind, want := range map[string]int{"Organization": 0, "PluginPreset": 2} {
+		plugin := &greenhouse.Plugin{}
+		plugin.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Controller: new(true)}}
+		if Default(plugin, nil); len(plugin.Labels) != want || len(plugin.Finalizers) != 1 {
+			t.Errorf("under a controller of kind %s, a Plugin gets %v and %v", kind, plugin.Labels, plugin.Finalizers)
 		}
 	}
 }

@@ -165,6 +165,10 @@ func SetFlag(obj metav1.Object, label string, on bool) {
 }
 
 func setLabel(obj metav1.Object, label, value string) {
+	// Greenhouse's Organization controller replaces all labels of its Plugin whenever that changes.
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "Organization" {
+		return
+	}
 	if obj.GetLabels() == nil {
 		obj.SetLabels(map[string]string{})
 	}
