@@ -46,6 +46,8 @@ func kubectlAcceptsTheKubeconfig(w world) {
 		w.must(expect.Contains(text, "shop-team", "https://login.example.com"))
 		w.must(expect.Same("api\nlegacy\nweb\n", w.run(kubectl, "--kubeconfig", w.file("merged", text), "config", "get-contexts", "-o", "name")))
 	}
+	refusal, _ := w.command(sandboxtest.Binary(w.T, "graft"), "fleet", "kubeconfig", "-A", "-l", "tier=none").CombinedOutput()
+	w.must(expect.Contains(string(refusal), `no cluster matches "tier=none"`))
 	// The sandbox has no identity provider, so a client certificate stands in for the sign-in. The address and CA are the file's.
 	admin := w.Clusters[demo.WorkerCluster].Config
 	one := w.file("one", w.graft("fleet", "kubeconfig", "-n", demo.Organization, demo.WorkerCluster))

@@ -49,6 +49,9 @@ Clusters that share a name across organizations are named NAMESPACE/CLUSTER.`,
 		if err := listAll(cmd.Context(), hub, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: parsed}); err != nil {
 			return err
 		}
+		if len(list.Items) == 0 && !parsed.Empty() {
+			return fmt.Errorf("no cluster matches %q %s", *selector, describeNamespace(namespace))
+		}
 		for _, name := range names {
 			if !slices.ContainsFunc(list.Items, func(item greenhouse.ClusterKubeconfig) bool { return item.Name == name }) {
 				return fmt.Errorf("no cluster %q %s", name, describeNamespace(namespace))
