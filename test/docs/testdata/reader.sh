@@ -24,6 +24,11 @@ graft-operator() {
 }
 
 prepare_fleet() {
+  # Greenhouse's webhook configurations, without their webhooks.
+  for type in Mutating Validating; do
+    printf 'apiVersion: admissionregistration.k8s.io/v1\nkind: %sWebhookConfiguration\nmetadata: {name: greenhouse-%s-webhook-configuration}\n' $type "$(tr MV mv <<<$type)" |
+      kubectl create -f -
+  done
   graft-operator crds --controllers onboarding,clusters,plugins | kubectl apply --server-side -f -
   kubectl wait crd --all --for condition=Established
   kubectl apply -f "$GRAFT_SANDBOX_DIR/examples.yaml"
