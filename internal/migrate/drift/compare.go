@@ -132,8 +132,8 @@ func (c *comparison) onOneSide(at place, values [2]any) {
 // walkList compares lists item by item, and reports false if their items cannot be paired.
 func (c *comparison) walkList(at place, lists [2][]any) bool {
 	name := at[0][len(at[0])-1]
-	left, leftKeyed := keysOf(name, lists[0])
-	right, rightKeyed := keysOf(name, lists[1])
+	left, leftKeyed := KeysOf(name, lists[0])
+	right, rightKeyed := KeysOf(name, lists[1])
 	if !leftKeyed || !rightKeyed {
 		for i := 0; len(lists[0]) == len(lists[1]) && i < len(lists[0]); i++ {
 			c.walk(at.with(strconv.Itoa(i), strconv.Itoa(i)), [2]any{lists[0][i], lists[1][i]})
@@ -167,8 +167,8 @@ func (c *comparison) walkList(at place, lists [2][]any) bool {
 
 var unordered = []string{"subjects", "secrets", "imagePullSecrets", "volumes", "volumeMounts", "ports", "containers", "tolerations", "finalizers"}
 
-// keysOf names each item of a list, and reports whether the names tell them apart.
-func keysOf(list string, items []any) ([]string, bool) {
+// KeysOf names each item of a list, and reports whether the names tell them apart.
+func KeysOf(list string, items []any) ([]string, bool) {
 	fields, known := map[string][]string{
 		"subjects": {"kind", "name", "namespace"}, "volumeMounts": {"mountPath"}, "ports": {"name", "port", "containerPort"},
 		"tolerations": {"key", "effect", "value"},

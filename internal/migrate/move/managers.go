@@ -64,9 +64,8 @@ func applierOf(it *item) string {
 		return ""
 	}
 	// Its next apply would remove what it is given beyond its own, such as a default.
-	owned, all := setOf(only), true
-	eachField(nil, it.Object, func(path ownership.Path, _ any) { all = all && ownsWhole(owned, path) })
-	if !all {
+	owned := setOf(only)
+	if slices.ContainsFunc(leavesOf(it.Object), func(l leaf) bool { return !ownsWhole(owned, l.path[:l.mapDepth]) }) {
 		return ""
 	}
 	return only.Manager
@@ -160,7 +159,7 @@ func returned(it *item, live metav1.Object) ([]metav1.ManagedFieldsEntry, error)
 		retained = unionOf(own, byMigration).Difference(fieldpath.NewSet(annotationPath(ownership.LastAppliedAnnotation)))
 	}
 	retained.Insert(annotationPath(ownership.MigratedAnnotation))
-	if !found || unionOf(own, byMigration).Difference(retained).Empty() {
+	if !found || !bytes.Equal(m.Origin, it.memory.Origin) || unionOf(own, byMigration).Difference(retained).Empty() {
 		return nil, nil
 	}
 	written, version := unionOf(own, func(metav1.ManagedFieldsEntry) bool { return true }), cluster.Text(it.Object, "apiVersion")

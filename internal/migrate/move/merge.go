@@ -18,17 +18,23 @@ import (
 
 // merge adds what people put into an object that the target made first. The target's own entries stay.
 func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
-	p := d.pastOf(object)
+	p := d.pastOf(it, live)
 	contested := slices.DeleteFunc(slices.Clone(lacking), func(f drift.Field) bool {
 		return f.Op == apply.OpRemove || f.Op == apply.OpAdd || p.wrote(f.Path)
 	})
+	contested = append(contested, p.unrecordedEdits(lacking)...)
 	if slices.ContainsFunc(contested, func(f drift.Field) bool { return f.Path[0] == "roleRef" }) {
 		return Result{Action: Conflict, Reason: "the target has a binding of this name to another role, and a binding's role cannot change"}, nil
 	}
 	if len(contested) > 0 && !d.TakeOver {
 		return conflict(pathsOf(contested)), nil
 	}
-	merged, _ := overlay(runtime.DeepCopyJSON(object.Object), runtime.DeepCopyJSON(it.Object)).(map[string]any)
+	merged := runtime.DeepCopyJSON(live.Source)
+	// A selector hides subjects that the source still has.
+	if d.Query.Selector == "" || it.id.Kind != cluster.ClusterRoleBindingKind {
+		p.removeDropped(merged)
+	}
+	merged, _ = overlay(merged, runtime.DeepCopyJSON(it.Object)).(map[string]any)
 	if live.Object == nil && it.id.Kind == cluster.RoleBindingKind {
 		// The platform never repairs its bindings, so a default subject that the source lacks was removed on purpose.
 		wanted := referencesIn(cluster.Items(it.Object, "subjects"), it.id.Namespace)
@@ -61,6 +67,25 @@ func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, 
 	return Result{Action: Unchanged}, err
 }
 
+// referenceLists are those to which the target and the source each add items.
+var referenceLists = []string{"subjects", "secrets", "imagePullSecrets", "finalizers"}
+
+// removeDropped takes out of a copy of the live object what an earlier run added and the source no longer has.
+func (p *past) removeDropped(object map[string]any) {
+	secret := ownership.HoldsSecrets(object)
+	for key, l := range p.onTarget {
+		if _, kept := p.onSource[key]; !kept && p.asWritten(l, secret) {
+			parent, _ := l.path[:len(l.path)-1].In(object).(map[string]any)
+			delete(parent, l.path[len(l.path)-1])
+		}
+	}
+	for _, name := range referenceLists {
+		if items := cluster.Items(object, name); items != nil {
+			object[name] = slices.DeleteFunc(items, func(item any) bool { return cluster.Text(item, "name") == "" && cluster.Text(item) == "" })
+		}
+	}
+}
+
 // overlay writes additions over a value. Lists of references are united, since a partial one would erase the rest.
 func overlay(base, additions any) any {
 	fields, isMap := base.(map[string]any)
@@ -70,7 +95,7 @@ func overlay(base, additions any) any {
 	}
 	namespace := cluster.Text(fields, "metadata", "namespace")
 	for _, name := range slices.Sorted(maps.Keys(more)) {
-		if !slices.Contains([]string{"subjects", "secrets", "imagePullSecrets", "finalizers"}, name) {
+		if !slices.Contains(referenceLists, name) {
 			fields[name] = overlay(fields[name], more[name])
 			continue
 		}

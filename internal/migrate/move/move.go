@@ -2,6 +2,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,8 @@ type Options struct {
 	// fields that it lacks in protobuf, and refuses them only in JSON.
 	knowsAllFields bool
 	// within says that the copy stays in the source's cluster, whose cluster-wide objects must not change.
-	within bool
+	within     bool
+	sourceHost string
 }
 
 // item is one object on its way.
@@ -49,6 +51,8 @@ type item struct {
 	classes []ownership.ID
 	result  Result
 
+	// origin tells this object's source from others that have one of its name.
+	origin []string
 	// rules are the changes that were made to the copy, if any.
 	rules *rewrite.Rules
 	// record is kubectl's last-applied record for the copy. emptyRecord says that it gets one although that is "".
@@ -69,7 +73,7 @@ func (it *item) withRecord() map[string]any {
 }
 
 func newItem(o ownership.Outcome) *item {
-	it := &item{Outcome: o, id: o.ID, result: Result{Action: Dropped, Reason: o.Reason}}
+	it := &item{Outcome: o, id: o.ID, origin: []string{cluster.Text(o.Source, "metadata", "uid")}, result: Result{Action: Dropped, Reason: o.Reason}}
 	if o.Object != nil {
 		it.id, it.result = ownership.IDOf(o.Object), Result{Action: Failed, Reason: "the run ended before its turn"}
 	}
@@ -92,7 +96,7 @@ func Run(ctx context.Context, source, target *cluster.Cluster, options Options) 
 	for _, failure := range snapshot.Failures {
 		report.NotRead = append(report.NotRead, NotRead{failure.What(), failure.Err.Error(), snapshot.Harmless(failure, options.Catalogue)})
 	}
-	options.knowsAllFields = target.IsAtLeast(ctx, source)
+	options.knowsAllFields, options.sourceHost = target.IsAtLeast(ctx, source), source.Config.Host
 	items := plan(snapshot, target.Types, options, report)
 	if !options.DataMoved {
 		if err := holdBack(ctx, source, snapshot, options, items); err != nil {
@@ -150,7 +154,25 @@ func plan(snapshot *cluster.Snapshot, target cluster.Types, options Options, rep
 			rules.Apply(&o)
 		}
 		it := newItem(o)
-		it.rules, items = rules, append(items, it)
+		it.rules, it.origin, items = rules, options.originOf(o, snapshot), append(items, it)
 	}
 	return items
+}
+
+// originOf names a cluster-wide object, or the namespace of any other, which may itself be deleted and made again.
+func (options Options) originOf(o ownership.Outcome, snapshot *cluster.Snapshot) (origin []string) {
+	name := func(object map[string]any) string {
+		// A Namespace that could not be read has no UID.
+		return cmp.Or(cluster.Text(object, "metadata", "uid"), options.sourceHost+" "+cluster.Text(object, "metadata", "name"))
+	}
+	for _, namespace := range snapshot.Namespaces {
+		// Each namespace brings other subjects of a ClusterRoleBinding.
+		if cluster.Text(namespace, "metadata", "name") == o.ID.Namespace || o.ID.Kind == cluster.ClusterRoleBindingKind {
+			origin = append(origin, name(namespace))
+		}
+	}
+	if slices.Sort(origin); origin == nil {
+		return []string{name(o.Source)}
+	}
+	return origin
 }

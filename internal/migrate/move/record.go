@@ -31,6 +31,14 @@ func recordOf(it *item) string {
 		metadata["name"] = it.id.Name
 	}
 	raw, _ := json.Marshal(record) // It was decoded from JSON.
+	room := annotationRoom(it.Object)
+	if len(raw) > room {
+		blankValues(record, it.Object)
+		raw, _ = json.Marshal(record)
+	}
+	if len(raw) > room {
+		return ""
+	}
 	return string(raw) + "\n"
 }
 

@@ -1,11 +1,9 @@
 package move
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -191,17 +189,18 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	if it.Shared || live.Shared {
 		return d.merge(ctx, it, live, object, lacking)
 	}
-	if earlier, found := memoryIn(object.GetAnnotations()); found && len(lacking) == 0 && reflect.DeepEqual(earlier, it.memory) {
+	if earlier, found := memoryIn(object.GetAnnotations()); found && len(lacking) == 0 && earlier.sameSource(it.memory) {
 		return Result{Action: Unchanged}, nil
 	}
-	p := d.pastOf(object)
+	p := d.pastOf(it, live)
+	edits := p.unrecordedEdits(lacking)
 	repeated := p.sameFields(it) && !ownership.HoldsSecrets(it.Object)
 	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
-	if repeated && !p.touched && !slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove }) {
+	if repeated && !p.touched && len(edits) == 0 && !slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove }) {
 		lacking = nil
 	}
 	targets := func(f drift.Field) bool {
-		return repeated || p.removed(it, f) || p.hidesWriters && f.Op == apply.OpSet && f.Path[0] == "data"
+		return repeated || p.hidesWriters && f.Op == apply.OpSet && f.Path[0] == "data"
 	}
 	switch {
 	case len(lacking) == 0 && !p.outdated(it, fields):
@@ -209,17 +208,27 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	case servesOthers(it) && !p.ours:
 		it.Notes = append(it.Notes, "the target has another form of it, which was left alone: "+pathsOf(lacking))
 		return Result{Action: Skipped, Reason: "the target has its own"}, nil
-	case !d.TakeOver && (!p.ours || slices.ContainsFunc(lacking, targets)):
+	case !d.TakeOver && (!p.ours || len(edits) > 0 || slices.ContainsFunc(lacking, targets)):
 		return conflict(pathsOf(lacking)), nil
 	case len(it.waitsFor) > 0:
 		return held(it), nil
 	}
-	return d.update(ctx, it, p, lacking)
+	return d.update(ctx, it, p, d.withAutoscaled(it.withRecord(), live.Source), lacking)
+}
+
+// withAutoscaled returns want with the counts that a controller has set on the target.
+func (d *delivery) withAutoscaled(want, live map[string]any) map[string]any {
+	want, inspection := runtime.DeepCopyJSON(want), d.Catalogue.Inspect(live)
+	for _, l := range leavesOf(want) {
+		if count := l.path.In(live); l.isScale() && count != nil && inspection.Field(l.path).Owner == ownership.Machine {
+			want["spec"].(map[string]any)[l.path[1]] = count
+		}
+	}
+	return want
 }
 
 // update takes back what earlier runs wrote, so that one apply changes it and removes what the source has dropped.
-func (d *delivery) update(ctx context.Context, it *item, p *past, lacking []drift.Field) (Result, error) {
-	want := it.withRecord()
+func (d *delivery) update(ctx context.Context, it *item, p *past, want map[string]any, lacking []drift.Field) (Result, error) {
 	if theirs := cluster.Text(p.object.Object, recordPath...); !p.recordIntact && theirs != "" && (!d.TakeOver || it.record == "") {
 		want = withAnnotation(want, ownership.LastAppliedAnnotation, theirs)
 	}
@@ -244,7 +253,7 @@ func (d *delivery) update(ctx context.Context, it *item, p *past, lacking []drif
 	if at := slices.IndexFunc(change.Fields, func(f apply.FieldChange) bool {
 		return f.Op == apply.OpSet && len(f.Owners) > 0 && f.Path.Name() != ownership.LastAppliedAnnotation && f.Path.Name() != ownership.MigratedAnnotation
 	}); at >= 0 && !d.TakeOver {
-		return conflict(cmp.Or(pathsOf(lacking), change.Fields[at].Path.String())), nil
+		return conflict(strings.TrimPrefix(change.Fields[at].Path.String(), ".")), nil
 	}
 	it.stored = p.object
 	_, err = d.applier.Apply(ctx, p.object, intent)

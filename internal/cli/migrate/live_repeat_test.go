@@ -1,0 +1,111 @@
+package migrate_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestWhatCameFromAnotherSourceIsSomeoneElses(t *testing.T) {
+	first, target := sides(t, "first")
+	second, _ := sides(t, "second")
+	target.namespace = "joint"
+	first.create(object("v1 Secret db", "stringData: {pw: one, only: one}") + object("v1 ConfigMap same", "data: {a: a, only: one}"))
+	second.create(object("v1 Secret db", "stringData: {pw: two}") + object("v1 ConfigMap same", "data: {a: a}"))
+	migrate := func(source side, more ...string) result {
+		return between("migrate", source, target, append(more, "--to-namespace", "joint")...)
+	}
+	migrate(first).want(0)
+	migrate(second).want(1, "conflict  Secret/joint/db", "unchanged ConfigMap/joint/same")
+	contains(t, target.get("secret/db", "cm/same").stream(), "pw: b25l", "only: b25l", "only: one")
+
+	first.kubectl("", "delete", "secret/db")
+	first.create(object("v1 Secret db", "stringData: {pw: new}"))
+	migrate(first).want(0, "updated   Secret/joint/db")
+	migrate(second, "--take-over").want(0, "updated   Secret/joint/db")
+	migrate(first).want(1, "conflict  Secret/joint/db")
+}
+
+func TestScalingAndRemovalsOnTheTargetAreNeverUndone(t *testing.T) {
+	source, target := sides(t, "scaled")
+	for _, name := range []string{"parked", "both", "auto", "variable", "follows"} {
+		source.create(strings.Replace(workload("apps/v1 Deployment "+name, "paused: true, replicas: 2, ", ""), "resources:", "env: [{name: A, value: a}, {name: B, value: b}], resources:", 1))
+	}
+	autoscale := func(s side, count int) {
+		s.kubectl("", "patch", "deploy/auto", "--field-manager=kube-controller-manager", "-p", fmt.Sprintf(`{"spec":{"replicas":%d}}`, count))
+	}
+	source.kubectl("", "scale", "deploy/both", "deploy/follows", "--replicas=3")
+	autoscale(source, 3)
+	between("migrate", source, target).want(0)
+	target.kubectl("", "scale", "deploy/parked", "--replicas=0")
+	target.kubectl("", "scale", "deploy/both", "--replicas=10")
+	target.kubectl("", "set", "env", "deploy/variable", "B-")
+	autoscale(target, 7)
+	source.kubectl("", "scale", "deploy/both", "deploy/follows", "--replicas=1")
+	source.kubectl("", "set", "image", "deploy", "--all", "a=a:2")
+	between("migrate", source, target).want(1, "3 conflict", "updated   Deployment.apps/scaled/auto", "updated   Deployment.apps/scaled/follows")
+	got := target.get("deploy")
+	for name, count := range map[string]string{"parked": "0", "both": "10", "auto": "7", "follows": "1"} {
+		contains(t, got.at("Deployment "+name, "spec"), "replicas:"+count+" ")
+	}
+	contains(t, got.at("Deployment variable", "spec"), "!name:B")
+}
+
+func TestTheTargetsOwnValueStaysItsOwnWhenTheSourceHasItToo(t *testing.T) {
+	source, target := sides(t, "alike")
+	target.createNamespace()
+	apply := func(keys string) { source.kubectl(object("v1 ConfigMap c", "data: {"+keys+"}"), "apply", "-f", "-") }
+	target.kubectl("", "label", "ns/alike", "level=strict")
+	source.kubectl("", "label", "ns/alike", "level=strict", "team=a")
+	apply("a: first")
+	between("migrate", source, target).want(0)
+	target.kubectl("", "patch", "cm/c", "-p", `{"data":{"k":"v"}}`)
+	apply("a: second, k: v")
+	between("migrate", source, target).want(0, "updated   ConfigMap")
+	apply("a: third")
+	source.kubectl("", "label", "ns/alike", "level=lax", "--overwrite")
+	between("migrate", source, target).want(1, "conflict  Namespace", "updated   ConfigMap")
+	contains(t, target.get("ns/alike", "cm/c").stream(), "level: strict", "k: v", "a: third")
+}
+
+func TestARepeatedRunTakesBackOnlyWhatItMerged(t *testing.T) {
+	source, target := sides(t, "merged")
+	target.createNamespace()
+	account := func(name string) string { return "{kind: ServiceAccount, name: " + name + ", namespace: merged}" }
+	source.create(binding("ClusterRoleBinding merged", "view", account("gone")+", "+account("revoked")+", "+account("default")))
+	target.create(binding("ClusterRoleBinding merged", "view", account("theirs")))
+	source.kubectl("", "patch", "sa/default", "-p", `{"imagePullSecrets":[{"name":"vendor"}]}`)
+	source.kubectl("", "label", "ns/merged", "dropped=a", "kept=a")
+	source.create(object("v1 ServiceAccount labelled", "labels: {app: a} | secrets: []"))
+	source.kubectl("", "patch", "clusterrolebinding/merged", "--type=json", "-p", `[{"op":"add","path":"/subjects/-","value":{"kind":"ServiceAccount","name":"labelled","namespace":"merged"}}]`)
+	between("migrate", source, target).want(0, "3 merged")
+	between("migrate", source, target, "-l", "app=a").want(0, "unchanged ClusterRoleBinding")
+
+	source.kubectl("", "patch", "clusterrolebinding/merged", "--type=json", "-p", `[{"op":"remove","path":"/subjects/0"}]`)
+	source.kubectl("", "patch", "sa/default", "-p", `{"imagePullSecrets":[{"name":"other"}]}`)
+	source.kubectl("", "label", "ns/merged", "dropped-")
+	between("migrate", source, target).want(0, "3 merged")
+	contains(t, target.get("clusterrolebinding/merged", "sa/default", "ns/merged").stream(), "theirs", "revoked", "other", "kept: a", "!gone", "!vendor", "!dropped")
+	if writes := target.writesDuring(func() { between("migrate", source, target).want(0) }); writes != nil {
+		t.Fatalf("a third run wrote %v", writes)
+	}
+
+	target.kubectl("", "patch", "clusterrolebinding/merged", "--type=json", "-p", `[{"op":"remove","path":"/subjects/1"}]`)
+	between("migrate", source, target).want(1, "conflict  ClusterRoleBinding")
+	contains(t, target.get("clusterrolebinding/merged").stream(), "!revoked")
+}
+
+func TestObjectsThatFillTheirAnnotationsAreMigratedSafely(t *testing.T) {
+	source, target := sides(t, "full")
+	var keys strings.Builder
+	for i := range 6000 {
+		fmt.Fprintf(&keys, "k%d: v, ", i)
+	}
+	source.kubectl(object("v1 ConfigMap long", "data: {k: "+strings.Repeat("x", 261_950)+"}"), "apply", "-f", "-")
+	source.create(object("v1 ConfigMap edited", "data: {"+keys.String()+"}") + object("v1 ConfigMap untouched", "data: {"+keys.String()+"}"))
+	between("migrate", source, target).want(0)
+	contains(t, target.get("cm/long").at("ConfigMap long", "metadata"), `"k":""`)
+	target.kubectl("", "patch", "cm/edited", "-p", `{"data":{"k0":null}}`)
+	source.kubectl("", "patch", "cm/edited", "cm/untouched", "-p", `{"data":{"more":"v"}}`)
+	between("migrate", source, target).want(1, "conflict  ConfigMap/full/edited", "updated   ConfigMap/full/untouched")
+}
