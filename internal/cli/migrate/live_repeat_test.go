@@ -28,8 +28,9 @@ func TestWhatCameFromAnotherSourceIsSomeoneElses(t *testing.T) {
 
 func TestScalingAndRemovalsOnTheTargetAreNeverUndone(t *testing.T) {
 	source, target := sides(t, "scaled")
-	for _, name := range []string{"parked", "both", "auto", "variable", "follows"} {
-		source.create(strings.Replace(workload("apps/v1 Deployment "+name, "paused: true, replicas: 2, ", ""), "resources:", "env: [{name: A, value: a}, {name: B, value: b}], resources:", 1))
+	for _, name := range []string{"parked", "both", "auto", "variable", "follows", "placed", "dropped"} {
+		source.create(strings.NewReplacer("resources:", "env: [{name: A, value: a}, {name: B, value: b}], resources:", "volumes:", "nodeSelector: {os: linux}, volumes:").
+			Replace(workload("apps/v1 Deployment "+name, "paused: true, replicas: 2, ", "")))
 	}
 	autoscale := func(s side, count int) {
 		s.kubectl("", "patch", "deploy/auto", "--field-manager=kube-controller-manager", "-p", fmt.Sprintf(`{"spec":{"replicas":%d}}`, count))
@@ -40,15 +41,52 @@ func TestScalingAndRemovalsOnTheTargetAreNeverUndone(t *testing.T) {
 	target.kubectl("", "scale", "deploy/parked", "--replicas=0")
 	target.kubectl("", "scale", "deploy/both", "--replicas=10")
 	target.kubectl("", "set", "env", "deploy/variable", "B-")
+	target.kubectl("", "patch", "deploy/placed", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"pool":"gpu"}}}}}`)
+	target.kubectl("", "set", "env", "deploy/dropped", "B=mine")
+	source.kubectl("", "set", "env", "deploy/dropped", "deploy/follows", "B-")
 	autoscale(target, 7)
 	source.kubectl("", "scale", "deploy/both", "deploy/follows", "--replicas=1")
 	source.kubectl("", "set", "image", "deploy", "--all", "a=a:2")
-	between("migrate", source, target).want(1, "3 conflict", "updated   Deployment.apps/scaled/auto", "updated   Deployment.apps/scaled/follows")
+	between("migrate", source, target).want(1, "5 conflict", "updated   Deployment.apps/scaled/auto", "updated   Deployment.apps/scaled/follows")
+	between("migrate", source, target).want(1, "5 conflict", "!updated")
 	got := target.get("deploy")
 	for name, count := range map[string]string{"parked": "0", "both": "10", "auto": "7", "follows": "1"} {
 		contains(t, got.at("Deployment "+name, "spec"), "replicas:"+count+" ")
 	}
 	contains(t, got.at("Deployment variable", "spec"), "!name:B")
+	contains(t, got.at("Deployment placed", "spec")+got.at("Deployment dropped", "spec"), "pool:gpu", "value:mine")
+}
+
+func TestAFieldThatTheTargetsApplierDroppedIsNotSetAgain(t *testing.T) {
+	source, target := sides(t, "resumed")
+	apply := func(s side, more string) {
+		s.kubectl(object("batch/v1 CronJob c", "spec: {"+more+"schedule: '0 0 29 2 *', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}"),
+			"apply", "--server-side", "-f", "-")
+	}
+	apply(source, "suspend: true, ")
+	between("migrate", source, target).want(0)
+	apply(target, "")
+	source.kubectl("", "annotate", "cronjob/c", "note=a")
+	between("migrate", source, target).want(1, "conflict  CronJob", "spec.suspend")
+}
+
+func TestWhatAdmissionChangedIsNoConflictAndStays(t *testing.T) {
+	source, target := sides(t, "admitted")
+	target.createNamespace()
+	source.create(object("v1 ConfigMap c", "data: {host: old, other: a}") + object("v1 Secret s", "labels: {zone: old} | stringData: {a: a}"))
+	between("migrate", source, target).want(0)
+	// A stand-in for a webhook, whose changes are credited to the writer.
+	for _, name := range []string{"cm/c", "secret/s"} {
+		rewritten := strings.ReplaceAll(target.kubectl("", "get", name, "-o", "json"), `"old"`, `"new"`)
+		target.kubectl(rewritten, "apply", "--server-side", "--field-manager=graft-migrate", "-f", "-")
+	}
+	if writes := target.writesDuring(func() { between("migrate", source, target).want(0) }); writes != nil {
+		t.Fatalf("a second run wrote %v", writes)
+	}
+	source.kubectl("", "patch", "cm/c", "-p", `{"data":{"other":"b"}}`)
+	source.kubectl("", "label", "secret/s", "zone=other", "--overwrite")
+	between("migrate", source, target).want(0, "2 updated")
+	contains(t, target.get("cm/c", "secret/s").stream(), "host: new", "other: b", "zone: other")
 }
 
 func TestTheTargetsOwnValueStaysItsOwnWhenTheSourceHasItToo(t *testing.T) {

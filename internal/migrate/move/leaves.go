@@ -21,12 +21,15 @@ type leaf struct {
 	value any
 	// mapDepth is how many steps of the path come before the first list.
 	mapDepth int
+	// secret says that no digest of the value may be kept.
+	secret bool
 }
 
 var identity = []ownership.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}}
 
 // leavesOf returns the leaves of an object, apart from its identity.
 func leavesOf(object map[string]any) (leaves []leaf) {
+	secret := ownership.HoldsSecrets(object)
 	var walk func(names ownership.Path, at leaf)
 	walk = func(names ownership.Path, at leaf) {
 		fields, _ := at.value.(map[string]any)
@@ -47,7 +50,7 @@ func leavesOf(object map[string]any) (leaves []leaf) {
 		}
 		if len(fields)+len(keys) == 0 && len(at.path) > 0 && !slices.ContainsFunc(identity, at.path.HasPrefix) {
 			sum := sha256.Sum256([]byte(names.Pointer()))
-			at.key = string(sum[:keyBytes])
+			at.key, at.secret = string(sum[:keyBytes]), secret && !at.path.HasPrefix(ownership.Path{"metadata", "labels"})
 			leaves = append(leaves, at)
 		}
 	}
@@ -70,12 +73,22 @@ func valueDigest(value any) []byte {
 	return sum[:valueBytes]
 }
 
-// digestsOf returns each leaf's key and the digest of its value, which is zero for an object that holds secrets.
-func digestsOf(leaves []leaf, secret bool) []byte {
+// items returns the pointers of the list items that the leaf is in.
+func (l leaf) items() (pointers []string) {
+	for end := l.mapDepth; end < len(l.path); end++ {
+		if _, err := strconv.Atoi(l.path[end]); err == nil {
+			pointers = append(pointers, l.path[:end+1].Pointer())
+		}
+	}
+	return pointers
+}
+
+// digestsOf returns each leaf's key and the digest of its value, which is zero for a secret.
+func digestsOf(leaves []leaf) []byte {
 	entries := make([][]byte, len(leaves))
 	for i, l := range leaves {
 		digest := make([]byte, valueBytes)
-		if !secret {
+		if !l.secret {
 			digest = valueDigest(l.value)
 		}
 		entries[i] = append([]byte(l.key), digest...)

@@ -33,7 +33,7 @@ func memoryIn(annotations map[string]string) (m memory, found bool) {
 
 // memoryOf returns what there is to remember of creating an item.
 func memoryOf(it *item) memory {
-	m := memory{Origin: valueDigest(it.origin), Record: recordDigest(it.record), Fields: digestsOf(leavesOf(it.Object), ownership.HoldsSecrets(it.Object))}
+	m := memory{Origin: valueDigest(it.origin), Record: recordDigest(it.record), Fields: digestsOf(leavesOf(it.Object))}
 	for _, entry := range it.managers {
 		m.Managers = append(m.Managers, nameOf(entry))
 	}

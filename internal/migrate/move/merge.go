@@ -19,10 +19,10 @@ import (
 // merge adds what people put into an object that the target made first. The target's own entries stay.
 func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, object *unstructured.Unstructured, lacking []drift.Field) (Result, error) {
 	p := d.pastOf(it, live)
-	contested := slices.DeleteFunc(slices.Clone(lacking), func(f drift.Field) bool {
-		return f.Op == apply.OpRemove || f.Op == apply.OpAdd || p.wrote(f.Path)
-	})
-	contested = append(contested, p.unrecordedEdits(lacking)...)
+	lacking, contested := p.sort(lacking)
+	if len(contested) == 0 {
+		contested = slices.DeleteFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove || f.Op == apply.OpAdd || p.wrote(f.Path) })
+	}
 	if slices.ContainsFunc(contested, func(f drift.Field) bool { return f.Path[0] == "roleRef" }) {
 		return Result{Action: Conflict, Reason: "the target has a binding of this name to another role, and a binding's role cannot change"}, nil
 	}
@@ -34,7 +34,7 @@ func (d *delivery) merge(ctx context.Context, it *item, live ownership.Outcome, 
 	if d.Query.Selector == "" || it.id.Kind != cluster.ClusterRoleBindingKind {
 		p.removeDropped(merged)
 	}
-	merged, _ = overlay(merged, runtime.DeepCopyJSON(it.Object)).(map[string]any)
+	merged, _ = overlay(merged, p.wanted(it.Object, p.inspection)).(map[string]any)
 	if live.Object == nil && it.id.Kind == cluster.RoleBindingKind {
 		// The platform never repairs its bindings, so a default subject that the source lacks was removed on purpose.
 		wanted := referencesIn(cluster.Items(it.Object, "subjects"), it.id.Namespace)
@@ -72,9 +72,8 @@ var referenceLists = []string{"subjects", "secrets", "imagePullSecrets", "finali
 
 // removeDropped takes out of a copy of the live object what an earlier run added and the source no longer has.
 func (p *past) removeDropped(object map[string]any) {
-	secret := ownership.HoldsSecrets(object)
 	for key, l := range p.onTarget {
-		if _, kept := p.onSource[key]; !kept && p.asWritten(l, secret) {
+		if _, kept := p.onSource[key]; !kept && p.asWritten(l) {
 			parent, _ := l.path[:len(l.path)-1].In(object).(map[string]any)
 			delete(parent, l.path[len(l.path)-1])
 		}

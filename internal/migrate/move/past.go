@@ -2,6 +2,7 @@ package move
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type past struct {
 	others []string
 	// hidesWriters says that someone applies stringData, which changes data and leaves it no manager.
 	hidesWriters bool
+	// scalable says that a migration wrote an entry for scaling, which scaling on the target takes up unseen.
+	scalable bool
 	// untraceable says that the object has changed on the target, and had too many fields to tell where.
 	untraceable bool
 	// written has the remembered digests, and onSource and onTarget the leaves, by their keys.
@@ -49,7 +52,7 @@ func (d *delivery) pastOf(it *item, live ownership.Outcome) *past {
 	p.recordIntact = bytes.Equal(p.Record, recordDigest(cluster.Text(live.Source, recordPath...)))
 	own, others := p.split(p.object)
 	for i := range own {
-		if own[i].Manager != Manager {
+		if p.scalable = p.scalable || own[i].Subresource != ""; own[i].Manager != Manager {
 			own[i].Manager, own[i].Operation, own[i].Subresource = Manager, metav1.ManagedFieldsOperationUpdate, ""
 		}
 	}
@@ -59,31 +62,42 @@ func (d *delivery) pastOf(it *item, live ownership.Outcome) *past {
 	}
 	p.object.SetManagedFields(append(own, others...))
 	p.inspection = d.Catalogue.Inspect(p.object.Object)
-	secret := ownership.HoldsSecrets(live.Source)
-	p.hidesWriters = secret && slices.ContainsFunc(apply.Owners(p.object, apply.Field("stringData")), func(name string) bool { return name != Manager })
-	p.untraceable = p.TooMany && !bytes.Equal(p.Source, valueDigest(digestsOf(leavesOf(live.Object), secret)))
+	p.hidesWriters = ownership.HoldsSecrets(live.Source) && slices.ContainsFunc(apply.Owners(p.object, apply.Field("stringData")), func(name string) bool { return name != Manager })
+	p.untraceable = p.TooMany && !bytes.Equal(p.Source, valueDigest(digestsOf(leavesOf(live.Object))))
 	for field := range slices.Chunk(p.Fields, keyBytes+valueBytes) {
 		if len(field) > keyBytes {
 			p.written[string(field[:keyBytes])] = field[keyBytes:]
 		}
 	}
-	changed := map[string]bool{}
-	for _, l := range p.onTarget {
-		field := l.path[:l.mapDepth]
-		if pointer := field.Pointer(); changed[pointer] || !p.asWritten(l, secret) {
-			changed[pointer] = true
-			delete(p.intact, pointer)
-		} else {
-			p.intact[pointer] = field
-		}
-	}
+	p.findIntact()
 	return p
 }
 
+func (p *past) findIntact() {
+	var changed []ownership.Path
+	for _, l := range p.onTarget {
+		if field := l.path[:l.mapDepth]; p.asWritten(l) {
+			p.intact[field.Pointer()] = field
+		} else if field[0] != "status" {
+			changed = append(changed, field)
+		}
+	}
+	for _, field := range changed {
+		if delete(p.intact, field.Pointer()); len(p.intact) == 0 || field[0] != "spec" || len(p.inspection.Managers(field)) == 0 {
+			continue
+		}
+		// A map that is owned whole, such as a nodeSelector, is one field.
+		for len(field) > 1 && len(apply.Owners(p.object, apply.Field(field...))) == 0 {
+			field = field[:len(field)-1]
+			maps.DeleteFunc(p.intact, func(_ string, path ownership.Path) bool { return path.HasPrefix(field) })
+		}
+	}
+}
+
 // asWritten reports whether a leaf on the target is as a migration left it.
-func (p *past) asWritten(l leaf, secret bool) bool {
+func (p *past) asWritten(l leaf) bool {
 	digest, written := p.written[l.key]
-	if written && secret {
+	if written && l.secret {
 		return !p.hidesWriters && len(p.inspection.Managers(l.path)) == 0
 	}
 	return written && bytes.Equal(digest, valueDigest(l.value))
@@ -99,7 +113,7 @@ func (p *past) next(it *item) memory {
 			leaves = append(leaves, l)
 		}
 	}
-	m.Fields = digestsOf(leaves, ownership.HoldsSecrets(it.Object))
+	m.Fields = digestsOf(leaves)
 	return m
 }
 
@@ -111,36 +125,6 @@ func (p *past) wrote(path ownership.Path) bool {
 		}
 	}
 	return p.ours && slices.Equal(p.inspection.Managers(path), []string{Manager})
-}
-
-// unrecordedEdits returns the differences that come from the target, although no manager tells of them:
-// what was removed there, and what was scaled.
-func (p *past) unrecordedEdits(fields []drift.Field) []drift.Field {
-	removed, scaled, changed := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for key, l := range p.onSource {
-		theirs, present := p.onTarget[key]
-		switch digest := p.written[key]; {
-		case digest == nil:
-		case !present:
-			for end := range l.path {
-				removed[l.path[:end+1].Pointer()] = true
-			}
-		case !bytes.Equal(digest, valueDigest(theirs.value)):
-			changed[l.path.Pointer()], scaled[l.path.Pointer()] = true, theirs.isScale()
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(fields), func(f drift.Field) bool {
-		if f.Op != apply.OpRemove {
-			return !scaled[f.Path.Pointer()]
-		}
-		for end := range f.Path {
-			// The field is in a list whose items have no names.
-			if changed[f.Path[:end].Pointer()] {
-				return false
-			}
-		}
-		return !p.untraceable && !removed[f.Path.Pointer()]
-	})
 }
 
 // sameFields reports whether the source has the fields that it had at the last write.

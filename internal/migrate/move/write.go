@@ -193,7 +193,7 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 		return Result{Action: Unchanged}, nil
 	}
 	p := d.pastOf(it, live)
-	edits := p.unrecordedEdits(lacking)
+	lacking, edits := p.sort(lacking)
 	repeated := p.sameFields(it) && !ownership.HoldsSecrets(it.Object)
 	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
 	if repeated && !p.touched && len(edits) == 0 && !slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove }) {
@@ -208,23 +208,14 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	case servesOthers(it) && !p.ours:
 		it.Notes = append(it.Notes, "the target has another form of it, which was left alone: "+pathsOf(lacking))
 		return Result{Action: Skipped, Reason: "the target has its own"}, nil
-	case !d.TakeOver && (!p.ours || len(edits) > 0 || slices.ContainsFunc(lacking, targets)):
+	case !d.TakeOver && len(edits) > 0:
+		return conflict(pathsOf(edits)), nil
+	case !d.TakeOver && (!p.ours || slices.ContainsFunc(lacking, targets)):
 		return conflict(pathsOf(lacking)), nil
 	case len(it.waitsFor) > 0:
 		return held(it), nil
 	}
-	return d.update(ctx, it, p, d.withAutoscaled(it.withRecord(), live.Source), lacking)
-}
-
-// withAutoscaled returns want with the counts that a controller has set on the target.
-func (d *delivery) withAutoscaled(want, live map[string]any) map[string]any {
-	want, inspection := runtime.DeepCopyJSON(want), d.Catalogue.Inspect(live)
-	for _, l := range leavesOf(want) {
-		if count := l.path.In(live); l.isScale() && count != nil && inspection.Field(l.path).Owner == ownership.Machine {
-			want["spec"].(map[string]any)[l.path[1]] = count
-		}
-	}
-	return want
+	return d.update(ctx, it, p, p.wanted(it.withRecord(), d.Catalogue.Inspect(live.Source)), lacking)
 }
 
 // update takes back what earlier runs wrote, so that one apply changes it and removes what the source has dropped.
