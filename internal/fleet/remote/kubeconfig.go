@@ -2,6 +2,7 @@
 package remote
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/lru"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/pkg/yamltext"
@@ -35,8 +37,25 @@ func (e *SyntaxError) Error() string { return e.message }
 
 var lineNumber = regexp.MustCompile(`line \d+`)
 
+// recentlyParsed maps a text's digest to its Current. Three controllers read each kubeconfig of a cluster that joins.
+var recentlyParsed = lru.New(4 * turns)
+
 // Parse returns a kubeconfig's current context. It opens no file and runs nothing.
 func Parse(kubeconfig []byte) (Current, error) {
+	digest := sha256.Sum256(kubeconfig)
+	found, _ := recentlyParsed.Get(digest)
+	current, known := found.(Current)
+	if !known {
+		var err error
+		if current, err = parse(kubeconfig); err != nil {
+			return Current{}, err
+		}
+		recentlyParsed.Add(digest, current)
+	}
+	return Current{current.Cluster.DeepCopy(), current.User.DeepCopy()}, nil
+}
+
+func parse(kubeconfig []byte) (Current, error) {
 	if err := yamltext.CheckAliases(kubeconfig); err != nil {
 		return Current{}, &SyntaxError{"the kubeconfig: " + err.Error()}
 	}

@@ -56,6 +56,17 @@ func TestConfigRefusesWhatATenantMayNotUse(t *testing.T) {
 	}
 }
 
+func TestEachParseOfOneTextIsTheCallersOwn(t *testing.T) {
+	text := kubeconfig("server: 'https://cluster.example'", "token: first")
+	for range 2 {
+		current, err := remote.Parse(text)
+		if err != nil || current.Cluster.Server != "https://cluster.example" || current.User.Token != "first" {
+			t.Fatalf("got %+v, %v", current, err)
+		}
+		current.Cluster.Server, current.User.Token = "https://other.example", "second"
+	}
+}
+
 func TestThePoolReplacesAConnectionOnlyWithItsCredential(t *testing.T) {
 	pool := remote.NewPool(remote.Policy{})
 	get := func(token string) *remote.Conn {
