@@ -147,3 +147,23 @@ func TestObjectsThatFillTheirAnnotationsAreMigratedSafely(t *testing.T) {
 	source.kubectl("", "patch", "cm/edited", "cm/untouched", "-p", `{"data":{"more":"v"}}`)
 	between("migrate", source, target).want(1, "conflict  ConfigMap/full/edited", "updated   ConfigMap/full/untouched")
 }
+
+func TestWhatTheSourceRevokedNeverStaysUnnoticedBesideTheTargetsAddition(t *testing.T) {
+	source, target := sides(t, "revoked")
+	source.create(binding("RoleBinding b", "view", "{kind: User, name: kept}, {kind: User, name: leaver}") +
+		object("v1 ServiceAccount a", "imagePullSecrets: [{name: vendor}]") +
+		strings.Replace(workload("apps/v1 Deployment d", "paused: true, ", ""), "volumes:", "nodeSelector: {os: linux, pool: retired}, volumes:", 1))
+	between("migrate", source, target).want(0)
+	target.kubectl("", "patch", "rolebinding/b", "--type=json", "-p", `[{"op":"add","path":"/subjects/-","value":{"kind":"User","name":"theirs"}}]`)
+	target.kubectl("", "patch", "sa/a", "-p", `{"imagePullSecrets":[{"name":"vendor"},{"name":"theirs"}]}`)
+	target.kubectl("", "patch", "deploy/d", "-p", `{"metadata":{"labels":{"own":"label"}},"spec":{"template":{"spec":{"nodeSelector":{"zone":"theirs"}}}}}`)
+	between("migrate", source, target).want(0, "!updated")
+
+	source.kubectl("", "patch", "rolebinding/b", "--type=json", "-p", `[{"op":"remove","path":"/subjects/1"}]`)
+	source.kubectl("", "patch", "sa/a", "-p", `{"imagePullSecrets":null}`)
+	source.kubectl("", "patch", "deploy/d", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"pool":null}}}}}`)
+	between("migrate", source, target).want(1, "3 conflict", "in subjects;", "in imagePullSecrets;", "in spec.template.spec.nodeSelector;")
+	between("migrate", source, target, "--take-over").want(0, "3 updated")
+	contains(t, target.get("rolebinding/b", "sa/a", "deploy/d").stream(), "name: kept", "os: linux", "own: label", "!leaver", "!vendor", "!retired")
+	between("migrate", source, target).want(0, "!updated")
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/graft-fleet/graft/internal/migrate/drift"
@@ -89,6 +90,27 @@ func (p *past) editsInDroppedItems() (edits []drift.Field) {
 	}
 	slices.SortFunc(edits, func(a, b drift.Field) int { return slices.Compare(a.Path, b.Path) })
 	return edits
+}
+
+// entangled returns the lists and maps of which the source has dropped a part, and that a writer on the target
+// now owns whole. An apply cannot take that part out and leave the rest.
+func (p *past) entangled(it *item, fields []drift.Field) (wholes []drift.Field) {
+	theirs := unionOf(p.object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return !byMigration(entry) })
+	for key, l := range p.onTarget {
+		whole := l.path[:l.mapDepth]
+		if _, kept := p.onSource[key]; kept || !p.asWritten(l) || p.wrote(l.path) || !ownsWhole(theirs, whole) ||
+			!slices.ContainsFunc(fields, func(f drift.Field) bool {
+				return f.Op == apply.OpAdd && reachOf(it, f) == nil && l.path.HasPrefix(f.Path)
+			}) {
+			continue
+		}
+		for ownsWhole(theirs, whole[:len(whole)-1]) {
+			whole = whole[:len(whole)-1]
+		}
+		wholes = append(wholes, drift.Field{Path: whole, Op: apply.OpAdd})
+	}
+	slices.SortFunc(wholes, func(a, b drift.Field) int { return slices.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(wholes, func(a, b drift.Field) bool { return slices.Equal(a.Path, b.Path) })
 }
 
 // wanted returns a copy of the object to write. It has what admission made of the values that the source has not changed,

@@ -194,6 +194,7 @@ func (d *delivery) reconcile(ctx context.Context, it *item, live ownership.Outco
 	}
 	p := d.pastOf(it, live)
 	lacking, edits := p.sort(lacking)
+	lacking = append(lacking, p.entangled(it, fields)...)
 	repeated := p.sameFields(it) && !ownership.HoldsSecrets(it.Object)
 	// With the source as it was, a difference comes from the target: from admission, unless a person was there.
 	if repeated && !p.touched && len(edits) == 0 && !slices.ContainsFunc(lacking, func(f drift.Field) bool { return f.Op == apply.OpRemove }) {
@@ -234,8 +235,12 @@ func (d *delivery) update(ctx context.Context, it *item, p *past, want map[strin
 		if !d.TakeOver && !p.wrote(f.Path) {
 			return conflict(pathsOf(lacking)), nil
 		}
+		whole := reachOf(it, f)
+		if whole == nil {
+			whole = f.Path
+		}
 		// An apply removes only its own manager's fields.
-		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: p.inspection.Managers(f.Path), Fields: []apply.Path{apply.Field(reachOf(it, f)...)}})
+		intent.Adopt = append(intent.Adopt, apply.Adoption{Managers: p.inspection.Managers(f.Path), Fields: []apply.Path{apply.Field(whole...)}})
 	}
 	change, err := d.applier.Plan(p.object, intent)
 	if err != nil {
