@@ -167,3 +167,33 @@ func TestWhatTheSourceRevokedNeverStaysUnnoticedBesideTheTargetsAddition(t *test
 	contains(t, target.get("rolebinding/b", "sa/a", "deploy/d").stream(), "name: kept", "os: linux", "own: label", "!leaver", "!vendor", "!retired")
 	between("migrate", source, target).want(0, "!updated")
 }
+
+func TestEachNamespaceAndCopyKeepsItsOwnSubjectsOfASharedBinding(t *testing.T) {
+	first, target := sides(t, "early")
+	second, _ := sides(t, "late")
+	const shared = "clusterrolebinding/one-by-one"
+	first.kubectl("", "create", "clusterrolebinding", "one-by-one", "--clusterrole=view",
+		"--serviceaccount=early:a", "--serviceaccount=early:b", "--serviceaccount=early:c", "--serviceaccount=late:a")
+	want := func(subjects string) {
+		t.Helper()
+		if got := target.kubectl("", "get", shared, "-o", "jsonpath={range .subjects[*]}{.namespace}/{.name} {end}"); got != subjects {
+			t.Fatalf("the subjects are %q, want %q", got, subjects)
+		}
+	}
+	between("migrate", first, target).want(0)
+	between("migrate", second, target, "--to-namespace", "blue").want(0)
+	between("migrate", second, target, "--to-namespace", "green").want(0)
+	want("early/a early/b early/c blue/a green/a ")
+
+	first.kubectl("", "patch", shared, "--type=json", "-p", `[{"op":"remove","path":"/subjects/0"}]`)
+	between("migrate", first, target).want(0, "merged    ClusterRoleBinding")
+	target.kubectl("", "patch", shared, "--type=json", "-p", `[{"op":"remove","path":"/subjects/2"}]`)
+	between("migrate", second, target, "--to-namespace", "blue").want(1, "conflict  ClusterRoleBinding")
+	if writes := target.writesDuring(func() {
+		between("migrate", second, target, "--to-namespace", "green").want(0)
+		between("migrate", first, target).want(0)
+	}); writes != nil {
+		t.Fatalf("runs with nothing to bring wrote %v", writes)
+	}
+	want("early/b early/c green/a ")
+}

@@ -2,7 +2,9 @@ package move
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -25,7 +27,20 @@ type memory struct {
 	// Fields has the digests of the leaves that a run wrote, unless there are TooMany.
 	Fields  []byte `json:"fields,omitempty"`
 	TooMany bool   `json:"tooMany,omitempty"`
+	// Others keeps the Fields of the other origins that were merged into the object.
+	Others map[string][]byte `json:"others,omitempty"`
 }
+
+// fieldsByOrigin returns what each origin wrote.
+func (m memory) fieldsByOrigin() map[string][]byte {
+	all := map[string][]byte{}
+	if maps.Copy(all, m.Others); m.Fields != nil {
+		all[m.originKey()] = m.Fields
+	}
+	return all
+}
+
+func (m memory) originKey() string { return base64.StdEncoding.EncodeToString(m.Origin) }
 
 func memoryIn(annotations map[string]string) (m memory, found bool) {
 	return m, json.Unmarshal([]byte(annotations[ownership.MigratedAnnotation]), &m) == nil
@@ -51,7 +66,7 @@ func (m memory) sameSource(other memory) bool {
 func (m memory) onto(object map[string]any) map[string]any {
 	raw, _ := json.Marshal(m) // It has only texts and bytes.
 	if len(raw) > min(annotationRoom(object), maxMemoryBytes) {
-		m.Fields, m.TooMany = nil, true
+		m.Fields, m.Others, m.TooMany = nil, nil, true
 		raw, _ = json.Marshal(m)
 	}
 	return withAnnotation(object, ownership.MigratedAnnotation, string(raw))

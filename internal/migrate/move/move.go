@@ -166,8 +166,11 @@ func (options Options) originOf(o ownership.Outcome, snapshot *cluster.Snapshot)
 		return cmp.Or(cluster.Text(object, "metadata", "uid"), options.sourceHost+" "+cluster.Text(object, "metadata", "name"))
 	}
 	for _, namespace := range snapshot.Namespaces {
-		// Each namespace brings other subjects of a ClusterRoleBinding.
-		if cluster.Text(namespace, "metadata", "name") == o.ID.Namespace || o.ID.Kind == cluster.ClusterRoleBindingKind {
+		switch called := cluster.Text(namespace, "metadata", "name"); {
+		case o.ID.Kind == cluster.ClusterRoleBindingKind:
+			// Each namespace, and each copy of one, brings other subjects.
+			origin = append(origin, name(namespace)+options.Rules.Namespaces[called])
+		case called == o.ID.Namespace:
 			origin = append(origin, name(namespace))
 		}
 	}

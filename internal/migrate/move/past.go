@@ -46,8 +46,15 @@ func (d *delivery) pastOf(it *item, live ownership.Outcome) *past {
 		onSource: byKey(leavesOf(it.Object)), onTarget: byKey(leavesOf(live.Source)),
 	}
 	// What came from another source is someone else's, until it is taken over.
-	if earlier, found := memoryIn(p.object.GetAnnotations()); found && (bytes.Equal(earlier.Origin, it.memory.Origin) || d.TakeOver && !it.Shared && !live.Shared) {
+	earlier, found := memoryIn(p.object.GetAnnotations())
+	shared := it.Shared || live.Shared
+	if found && (bytes.Equal(earlier.Origin, it.memory.Origin) || d.TakeOver && !shared) {
 		p.memory, p.ours = earlier, true
+	}
+	if shared {
+		p.Others = earlier.fieldsByOrigin()
+		p.Fields = p.Others[it.memory.originKey()]
+		delete(p.Others, it.memory.originKey())
 	}
 	p.recordIntact = bytes.Equal(p.Record, recordDigest(cluster.Text(live.Source, recordPath...)))
 	own, others := p.split(p.object)
@@ -113,7 +120,7 @@ func (p *past) next(it *item) memory {
 			leaves = append(leaves, l)
 		}
 	}
-	m.Fields = digestsOf(leaves)
+	m.Fields, m.Others = digestsOf(leaves), p.Others
 	return m
 }
 
