@@ -40,6 +40,15 @@ func TestHelmUpgradesAMigratedRelease(t *testing.T) {
 			contains(t, target.get("deploy").stream(), "image: nginx:third", "!late: a")
 			migrate().want(1, "conflict  Deployment")
 			between("diff", source, target, "--to-namespace", target.namespace).want(1, `data.release: "(sensitive)"`, "!H4sI", "!SDRzS")
+
+			// Both sides now have a third revision of their own.
+			source.helm("upgrade", "r", chart, "--set", "replicaCount=0,image.tag=other")
+			source.helm("upgrade", "r", chart, "--set", "replicaCount=0,image.tag=fourth")
+			if writes := target.writesDuring(func() { migrate().want(1, "r.v4: it needs") }); writes != nil {
+				t.Fatalf("a run added to the target's own history: %v", writes)
+			}
+			between("migrate", source, target, "--to-namespace", target.namespace, "--take-over").want(0)
+			contains(t, target.get(driver, "-l", "status=deployed").stream(), "r.v4", "!r.v3")
 		})
 	}
 }

@@ -76,10 +76,15 @@ type delivery struct {
 	types cluster.Types
 	// found is what the target had of the items.
 	found map[ownership.ID]ownership.Outcome
+	// revisions has the Helm records among those, by their release.
+	revisions map[ownership.ID][]ownership.ID
 }
 
 func deliver(ctx context.Context, target *cluster.Cluster, options Options, items []*item, report *Report) error {
-	d := &delivery{Options: options, target: target, items: map[ownership.ID]*item{}, types: target.Types, found: map[ownership.ID]ownership.Outcome{}}
+	d := &delivery{
+		Options: options, target: target, items: map[ownership.ID]*item{}, types: target.Types,
+		found: map[ownership.ID]ownership.Outcome{}, revisions: map[ownership.ID][]ownership.ID{},
+	}
 	defer report.fill(items, target.Types)
 	waves := make([][]*item, waveGates+1)
 	for _, it := range items {
@@ -96,11 +101,11 @@ func deliver(ctx context.Context, target *cluster.Cluster, options Options, item
 	}
 	var mu sync.Mutex
 	done := 0
-	for wave, members := range waves {
+	for wave := range waves {
 		if err := d.look(ctx, wave, waves); err != nil {
 			return fmt.Errorf("destination: %w", err)
 		}
-		err := parallel.Each(members, target.Concurrency, func(it *item) error {
+		err := parallel.Each(waves[wave], target.Concurrency, func(it *item) error {
 			it.result = d.write(ctx, it)
 			mu.Lock()
 			defer mu.Unlock()
@@ -156,9 +161,33 @@ func (d *delivery) look(ctx context.Context, wave int, waves [][]*item) error {
 	}
 	found, err := d.find(ctx, members)
 	for _, o := range d.clean(slices.Collect(maps.Values(found))...) {
-		d.found[o.ID] = o
+		if d.found[o.ID] = o; ownership.IsHelmRecord(o.Source) {
+			d.revisions[releaseOf(o.Source)] = append(d.revisions[releaseOf(o.Source)], o.ID)
+		}
 	}
+	waves[wave] = slices.DeleteFunc(waves[wave], func(it *item) bool {
+		waits := len(d.continued(it)) > 0
+		if waits {
+			waves[wave+1] = append(waves[wave+1], it)
+		}
+		return waits
+	})
 	return err
+}
+
+func releaseOf(record map[string]any) ownership.ID {
+	id := ownership.IDOf(record)
+	id.Name = cluster.Text(record, "metadata", "labels", "name")
+	return id
+}
+
+// continued returns the revisions on the target that a new Helm record would follow. Helm takes the highest
+// for what is installed, so none may be added to a history that has gone its own way.
+func (d *delivery) continued(it *item) []ownership.ID {
+	if d.found[it.id].Source != nil || !ownership.IsHelmRecord(it.Object) {
+		return nil
+	}
+	return slices.SortedFunc(slices.Values(d.revisions[releaseOf(it.Object)]), ownership.ID.Compare)
 }
 
 // find leaves a kind that it may not read to the writes, which then report each object.
@@ -194,7 +223,7 @@ func (d *delivery) prerequisites(it *item, t cluster.Type) []*item {
 		ids = append(ids, account)
 	}
 	var items []*item
-	for _, id := range append(ids, it.classes...) {
+	for _, id := range slices.Concat(ids, it.classes, d.continued(it)) {
 		if other := d.items[id]; other != nil && other != it {
 			items = append(items, other)
 		}

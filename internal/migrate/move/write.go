@@ -33,8 +33,9 @@ func (d *delivery) write(ctx context.Context, it *item) Result {
 	}
 	needed := d.prerequisites(it, t)
 	if at := slices.IndexFunc(needed, func(other *item) bool {
-		// A namespace or an account serves even if a label differs. A role with other rules does not.
-		return other.result.Action == Failed || other.result.Action == Conflict && (other.id.Kind == cluster.RoleKind || other.id.Kind == cluster.ClusterRoleKind)
+		// A namespace or an account serves even if a label differs. A role with other rules does not, nor another revision.
+		return other.result.Action == Failed || other.result.Action == Conflict &&
+			(other.id.Kind == cluster.RoleKind || other.id.Kind == cluster.ClusterRoleKind || ownership.IsHelmRecord(other.Object))
 	}); at >= 0 {
 		return failed("it needs %s, which has not arrived", needed[at].id)
 	}
