@@ -18,6 +18,8 @@ leaderElect: true
 shard: ""
 # The most requests under way to the operator's own cluster.
 concurrency: 16
+# The most gardens and clusters that are visited at once, and the most releases that are worked on.
+remoteConcurrency: 32
 logLevel: info
 # The text of a file of ownership rules.
 rules: ""

@@ -77,7 +77,7 @@ func run(ctx context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	s.pool = remote.NewPool(s.policy)
+	s.pool, s.plugins.MaxReleases = remote.NewPool(s.policy, s.remoteConcurrency), s.remoteConcurrency
 	for _, p := range chosen {
 		if err := checkCRDs(rt, p); err != nil {
 			return err

@@ -28,6 +28,7 @@ type settings struct {
 	rules               []string
 	shard               string
 	concurrency         int
+	remoteConcurrency   int
 	logging             zap.Options
 
 	leaderElect               bool
@@ -53,6 +54,7 @@ func (s *settings) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&s.rules, "rules", nil, "A file of ownership rules that extends the catalogue. May be repeated")
 	flags.StringVar(&s.shard, "shard", "", "Handle only objects whose label graft.dev/shard has this value. Without it, only objects without that label")
 	flags.IntVar(&s.concurrency, "concurrency", controller.DefaultConcurrency, "The most requests under way to the operator's own cluster")
+	flags.IntVar(&s.remoteConcurrency, "remote-concurrency", remote.DefaultTurns, "The most gardens and clusters that are visited at once, and the most releases that are worked on")
 
 	flags.BoolVar(&s.leaderElect, "leader-elect", false, "Work only while holding a Lease, so that further replicas stand by")
 	flags.StringVar(&s.leaseName, "leader-election-id", "", "The Lease's name. By default it is made from the controllers and the shard")
@@ -85,8 +87,8 @@ func (s *settings) validate() error {
 		return fmt.Errorf("--shard: %s", strings.Join(problems, "; "))
 	}
 	switch {
-	case s.concurrency < 1:
-		return errors.New("--concurrency must be at least 1")
+	case min(s.concurrency, s.remoteConcurrency) < 1:
+		return errors.New("--concurrency and --remote-concurrency must be at least 1")
 	case s.leaseDuration < 2*time.Second:
 		return errors.New("--leader-election-lease-duration must be at least 2s")
 	case min(s.clusters.RenewBefore, s.clusters.DeletionGrace, s.plugins.Timeout, s.plugins.DriftInterval) <= 0:

@@ -40,6 +40,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil && request.Method != http.MethodGet && (response.StatusCode == http.StatusInternalServerError || response.StatusCode == http.StatusGatewayTimeout) {
 		response.Header.Del("Retry-After")
 	}
+	// client-go waits out only a 429 that names a time, which a gateway's may not.
+	if err == nil && response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
+		response.Header.Set("Retry-After", "1")
+	}
 	return response, err
 }
 

@@ -135,3 +135,19 @@ func TestAWriteThatMayBeStoredIsNotRepeatedUnseen(t *testing.T) {
 		t.Errorf("%d requests ended with %v", sent, err)
 	}
 }
+
+func TestTooManyRequestsIsWaitedOutWithoutANamedTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent []time.Time
+		config := &rest.Config{Host: "http://unused.invalid", Transport: roundTripFunc(func(*http.Request) (*http.Response, error) {
+			if sent = append(sent, time.Now()); len(sent) == 1 {
+				return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{}, Body: http.NoBody}, nil
+			}
+			return &http.Response{StatusCode: http.StatusCreated, Header: http.Header{}, Body: http.NoBody}, nil
+		})}
+		err := kubernetes.NewForConfigOrDie(Config(config)).CoreV1().RESTClient().Post().Resource("namespaces").Do(t.Context()).Error()
+		if err != nil || len(sent) != 2 || sent[1].Sub(sent[0]) != time.Second {
+			t.Errorf("requests at %v ended with %v", sent, err)
+		}
+	})
+}

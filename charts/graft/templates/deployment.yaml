@@ -30,6 +30,7 @@ spec:
         - run
         - --controllers={{ include "graft.controllers" . | fromYaml | keys | sortAlpha | join "," }}
         - --concurrency={{ .Values.concurrency }}
+        - --remote-concurrency={{ .Values.remoteConcurrency }}
         - --zap-log-level={{ .Values.logLevel }}
         - --metrics-bind-address=:{{ .Values.metrics.port }}
         - --health-probe-bind-address=:{{ .Values.probes.port }}

@@ -38,7 +38,11 @@ Without FILE, it shows what the operator would do to the hub as it is: the switc
 	rules := flags.StringArray("rules", nil, "As the operator's flag")
 	flags.StringVar(&options.Settings.DNSDomain, "dns-domain", "", "As the operator's flag. Without it, the deployed domain is taken to stay")
 	flags.BoolVar(&options.Settings.AllowHubPlugins, "allow-hub-plugins", false, "As the operator's flag")
+	flags.IntVar(&options.Concurrency, "concurrency", remote.DefaultTurns, "The most Shoots or releases that are looked at side by side")
 	cmd.RunE = func(cmd *cobra.Command, files []string) (err error) {
+		if options.Concurrency < 1 {
+			return errors.New("--concurrency must be at least 1")
+		}
 		if options.Manifests, err = readManifests(files, cmd.InOrStdin()); err != nil {
 			return err
 		}
@@ -50,7 +54,7 @@ Without FILE, it shows what the operator would do to the hub as it is: the switc
 			return err
 		}
 		// Tenants' kubeconfigs never run a program or read a file on this machine.
-		options.Namespace, options.Pool = namespace, remote.NewPool(remote.Policy{})
+		options.Namespace, options.Pool = namespace, remote.NewPool(remote.Policy{}, options.Concurrency)
 		result, err := preview.Run(cmd.Context(), hub, options)
 		if err != nil {
 			return err

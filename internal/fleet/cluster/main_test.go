@@ -78,7 +78,7 @@ func (f *fixture) start() { f.startOn(f.hubServer.Config) }
 
 func (f *fixture) startOn(config *rest.Config) {
 	f.stop = controllertest.Start(f.T, config, controller.Options{Namespaces: []string{f.org}}, func(ctx context.Context, rt *controller.Runtime) error {
-		pool := remote.NewPool(remote.Policy{})
+		pool := remote.NewPool(remote.Policy{}, remote.DefaultTurns)
 		pool.UserAgent = controllertest.UserAgent(f.T)
 		f.must(rt.Manager.Add(pool))
 		return cluster.Setup(ctx, rt, cluster.Options{Pool: pool, DeletionGrace: time.Second})

@@ -117,7 +117,7 @@ func (f *fixture) eventually(check func() error) {
 }
 
 func (f *fixture) pool() *remote.Pool {
-	pool := remote.NewPool(remote.Policy{})
+	pool := remote.NewPool(remote.Policy{}, remote.DefaultTurns)
 	pool.UserAgent = controllertest.UserAgent(f)
 	return pool
 }

@@ -124,15 +124,47 @@ func (in *instruction) synced() bool {
 	return len(in.projects) > 0 && !slices.ContainsFunc(in.projects, func(p *gardener.Project) bool { return !p.Health().Synced })
 }
 
-// clusterNames returns the name that each Shoot's Cluster would have.
+// clusterNames returns the Cluster name of each Shoot that matches the label selector.
+// Any other Shoot matters only if the instruction owns something under its name.
 func (in *instruction) clusterNames() []string {
 	var names []string
 	for _, project := range in.projects {
 		for _, shoot := range project.Shoots() {
-			names = append(names, in.names.render(shoot.Key()))
+			if in.selector.matchesLabels(shoot) {
+				names = append(names, in.names.render(shoot.Key()))
+			}
 		}
 	}
 	return names
+}
+
+// matchesLabels reports whether a Shoot exists and matches the label selector.
+func (in *instruction) matchesLabels(key types.NamespacedName) bool {
+	project := in.project(key.Namespace)
+	if project == nil {
+		return false
+	}
+	shoot := project.Shoot(key.Name)
+	return shoot != nil && in.selector.matchesLabels(shoot)
+}
+
+// ownedNames returns the names of the Secrets and Clusters with the instruction's label. clusters may be nil.
+func (in *instruction) ownedNames(ctx context.Context, secrets, clusters client.Reader, ofSecrets ...client.ListOption) ([]string, error) {
+	owned := []client.ListOption{client.InNamespace(in.Namespace), client.MatchingLabels{shootgrafter.LabelCareInstruction: in.Name}, client.UnsafeDisableDeepCopy}
+	var secretList corev1.SecretList
+	var clusterList greenhouse.ClusterList
+	err := secrets.List(ctx, &secretList, append(ofSecrets, owned...)...)
+	if err == nil && clusters != nil {
+		err = clusters.List(ctx, &clusterList, owned...)
+	}
+	var names []string
+	for i := range secretList.Items {
+		names = append(names, secretList.Items[i].Name)
+	}
+	for i := range clusterList.Items {
+		names = append(names, clusterList.Items[i].Name)
+	}
+	return names, err
 }
 
 // gardenNamespaces returns the namespaces to watch, each once. An empty name would mean all of them.

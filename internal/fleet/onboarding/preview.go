@@ -5,22 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
-	"github.com/graft-fleet/graft/internal/controller"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding/gardener"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
+	"github.com/graft-fleet/graft/internal/parallel"
 	"github.com/graft-fleet/graft/internal/scheme"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
@@ -59,106 +58,106 @@ type ShootPreview struct {
 	Secret *corev1.Secret `json:"-"`
 }
 
-// Preview returns what the controller would do for a CareInstruction, sorted by Cluster name. It writes nothing.
-// The CareInstruction need not exist. A fault that would keep it from being Ready is returned as an error.
-func Preview(ctx context.Context, hub client.Reader, pool *remote.Pool, rules *ownership.Catalogue, ci *shootgrafter.CareInstruction) ([]ShootPreview, error) {
-	trust, _, err := readTrust(ctx, hub, ci)
+// Previewer says what the controller would do, and writes nothing. It reads each garden namespace once. The caller must Close it.
+type Previewer struct {
+	// Hub is asked for each Secret and Cluster by name, so it should remember what it has listed.
+	Hub         client.Reader
+	Pool        *remote.Pool
+	Rules       *ownership.Catalogue
+	Concurrency int
+
+	loaded map[projectKey]loadedProject
+}
+
+type projectKey struct{ kubeconfig, namespace string }
+
+type loadedProject struct {
+	*gardener.Project
+	err error
+}
+
+// Close ends the connections to gardens.
+func (p *Previewer) Close() {
+	for _, project := range p.loaded {
+		project.Close()
+	}
+}
+
+// Preview returns a CareInstruction's Shoots, sorted by Cluster name. The CareInstruction need not exist.
+// A fault that would keep it from being Ready is returned as an error.
+func (p *Previewer) Preview(ctx context.Context, ci *shootgrafter.CareInstruction) ([]ShootPreview, error) {
+	trust, _, err := readTrust(ctx, p.Hub, ci)
 	if err != nil {
 		return nil, err
 	}
-	in := newInstruction(ci, trust, nil, rules)
+	in := newInstruction(ci, trust, nil, p.Rules)
 	if problem := cmp.Or(strings.Join(in.problems(), "; "), trust.problem); problem != "" {
 		return nil, errors.New(problem)
 	}
-	defer func() {
-		for _, project := range in.projects {
-			project.Close()
+	if in.projects, err = p.projectsOf(ctx, ci); err != nil {
+		return nil, err
+	}
+	names, err := in.ownedNames(ctx, p.Hub, p.Hub, client.MatchingFields{"type": greenhouse.SecretTypeOIDC})
+	hasClusters := !apimeta.IsNoMatchError(err) && !apierrors.IsNotFound(err)
+	if err != nil && hasClusters {
+		return nil, fmt.Errorf("list the cluster Secrets and Clusters: %w", err)
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(append(names, in.clusterNames()...))))
+	now := time.Now()
+	previews, err := parallel.Map(names, p.Concurrency, func(name string) (_ []ShootPreview, err error) {
+		o, key := observation{name: name, secret: &corev1.Secret{}, now: now}, client.ObjectKey{Namespace: in.Namespace, Name: name}
+		// No request can name what is no name, and the decision then says so.
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return in.preview(ctx, o)
 		}
-	}()
-	if err := in.loadGarden(ctx, hub, pool, ci); err != nil {
-		return nil, err
-	}
-	observations, err := observeAll(ctx, hub, in)
+		if err = client.IgnoreNotFound(p.Hub.Get(ctx, key, o.secret)); err == nil && hasClusters {
+			o.cluster, err = getCluster(ctx, p.Hub, key)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the Secret and Cluster %q: %w", name, err)
+		}
+		return in.preview(ctx, o)
+	})
 	if err != nil {
-		return nil, err
-	}
-	previews := make([][]ShootPreview, len(observations))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(controller.DefaultConcurrency)
-	for i, o := range observations {
-		group.Go(func() (err error) {
-			previews[i], err = in.preview(ctx, hub, o)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	return slices.Concat(previews...), nil
 }
 
-func (in *instruction) loadGarden(ctx context.Context, hub client.Reader, pool *remote.Pool, ci *shootgrafter.CareInstruction) error {
+func (p *Previewer) projectsOf(ctx context.Context, ci *shootgrafter.CareInstruction) (projects []*gardener.Project, err error) {
 	namespaces, err := gardenNamespaces(&ci.Spec)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	kubeconfig, err := gardenKubeconfig(ctx, hub, func(ctx context.Context, key client.ObjectKey) (*greenhouse.Cluster, error) {
-		return getCluster(ctx, hub, key)
+	kubeconfig, err := gardenKubeconfig(ctx, p.Hub, func(ctx context.Context, key client.ObjectKey) (*greenhouse.Cluster, error) {
+		return getCluster(ctx, p.Hub, key)
 	}, ci)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if p.loaded == nil {
+		p.loaded = map[projectKey]loadedProject{}
 	}
 	for _, namespace := range namespaces {
-		project, err := gardener.Open(pool, kubeconfig, namespace)
-		if err != nil {
-			credential, field, _ := credentialSource(&ci.Spec)
-			return fmt.Errorf("%s: Secret %q: %w", field, credential.Name, err)
+		key := projectKey{string(kubeconfig), namespace}
+		if _, known := p.loaded[key]; !known {
+			project, err := gardener.Open(p.Pool, kubeconfig, namespace)
+			if err != nil {
+				credential, field, _ := credentialSource(&ci.Spec)
+				return nil, fmt.Errorf("%s: Secret %q: %w", field, credential.Name, err)
+			}
+			p.loaded[key] = loadedProject{project, project.Load(ctx)}
 		}
-		in.projects = append(in.projects, project)
-		if err := project.Load(ctx); err != nil {
-			return fmt.Errorf("garden namespace %s cannot be read: %w", namespace, err)
+		if err := p.loaded[key].err; err != nil {
+			return nil, fmt.Errorf("garden namespace %s cannot be read: %w", namespace, err)
 		}
+		projects = append(projects, p.loaded[key].Project)
 	}
-	return nil
+	return projects, nil
 }
 
-// observeAll reads the hub with two lists, and returns an observation for each Shoot and each owned Secret.
-func observeAll(ctx context.Context, hub client.Reader, in *instruction) ([]*observation, error) {
-	var secrets corev1.SecretList
-	if err := hub.List(ctx, &secrets, client.InNamespace(in.Namespace), client.MatchingFields{"type": greenhouse.SecretTypeOIDC}); err != nil {
-		return nil, fmt.Errorf("list the cluster Secrets: %w", err)
-	}
-	var clusters greenhouse.ClusterList
-	if err := hub.List(ctx, &clusters, client.InNamespace(in.Namespace)); err != nil && !apimeta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("list the Clusters: %w", err)
-	}
-	byName, now := map[string]*observation{}, time.Now()
-	for _, name := range in.clusterNames() {
-		byName[name] = &observation{name: name, secret: &corev1.Secret{}, now: now}
-	}
-	for i := range secrets.Items {
-		if secret := &secrets.Items[i]; byName[secret.Name] != nil || ownerOf(secret) == in.Name {
-			byName[secret.Name] = &observation{name: secret.Name, secret: secret, now: now}
-		}
-	}
-	for i := range clusters.Items {
-		if o := byName[clusters.Items[i].Name]; o != nil {
-			o.cluster = &clusters.Items[i]
-		}
-	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *observation) int { return cmp.Compare(a.name, b.name) }), nil
-}
-
-func (in *instruction) preview(ctx context.Context, hub client.Reader, o *observation) ([]ShootPreview, error) {
-	d := in.decide(*o)
-	if d.secret != nil && !apply.Exists(o.secret) {
-		// The list has missed a Secret of another type.
-		if err := hub.Get(ctx, client.ObjectKey{Namespace: in.Namespace, Name: o.name}, o.secret); err == nil {
-			d = in.decide(*o)
-		} else if !apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("read Secret %q: %w", o.name, err)
-		}
-	}
+func (in *instruction) preview(ctx context.Context, o observation) ([]ShootPreview, error) {
+	d := in.decide(o)
 	actions := map[standing]Action{served: Unchanged, excluded: Exclude, blocked: Blocked, inConflict: Conflict, gone: Offboard}
 	previews := make([]ShootPreview, len(d.verdicts))
 	for i, v := range d.verdicts {

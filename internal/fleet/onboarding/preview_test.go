@@ -7,10 +7,34 @@ import (
 
 	"github.com/graft-fleet/graft/internal/expect"
 	"github.com/graft-fleet/graft/internal/fleet/onboarding"
+	"github.com/graft-fleet/graft/internal/sandbox"
 	"github.com/graft-fleet/graft/internal/sandbox/garden"
 	"github.com/graft-fleet/graft/pkg/apply"
 	"github.com/graft-fleet/graft/pkg/ownership"
 )
+
+func (f *fixture) previewer() *onboarding.Previewer {
+	previewer := &onboarding.Previewer{Hub: f.hub, Pool: f.pool(), Rules: ownership.Default()}
+	f.Cleanup(previewer.Close)
+	return previewer
+}
+
+func TestPreviewsOfOneProjectReadItOnce(t *testing.T) {
+	f := newFixture(t)
+	teams := []string{"a", "b", "c"}
+	for _, team := range teams {
+		f.shoot(team, garden.ShootOptions{Labels: kv{"team": team}})
+	}
+	previewer := f.previewer()
+	for _, team := range teams {
+		previews, err := previewer.Preview(f.Context(), f.instruction(team, spec{ShootSelector: selecting(kv{"team": team}, "")}))
+		f.must(err)
+		if len(previews) != 1 || previews[0].Shoot != team || previews[0].Action != onboarding.Onboard {
+			t.Errorf("team %s got %+v", team, previews)
+		}
+	}
+	f.equal(1, len(f.requests(f.fleet.Garden.ControlPlane, func(r sandbox.Request) bool { return r.Verb == "list" && r.Resource == "shoots" })))
+}
 
 func TestPreviewWritesNothingAndForetellsTheController(t *testing.T) {
 	f := newFixture(t)
@@ -33,10 +57,11 @@ func TestPreviewWritesNothingAndForetellsTheController(t *testing.T) {
 	}
 	f.shoot("early", garden.ShootOptions{NoAddress: true})
 
+	previewer := f.previewer()
 	var previews []onboarding.ShootPreview
 	f.noWrites(func() {
 		var err error
-		previews, err = onboarding.Preview(f.Context(), f.hub, f.pool(), ownership.Default(), f.instruction("ci", s))
+		previews, err = previewer.Preview(f.Context(), f.instruction("ci", s))
 		f.must(err)
 	})
 	got := kv{}
@@ -65,7 +90,7 @@ func TestPreviewWritesNothingAndForetellsTheController(t *testing.T) {
 		}
 	}
 
-	_, err := onboarding.Preview(f.Context(), f.hub, f.pool(), ownership.Default(), f.instruction("ci", spec{ShootSelector: selecting(nil, "1 +")}))
+	_, err := previewer.Preview(f.Context(), f.instruction("ci", spec{ShootSelector: selecting(nil, "1 +")}))
 	if err == nil || expect.Contains(err.Error(), "spec.shootSelector.expression") != nil {
 		t.Errorf("a bad expression gave %v", err)
 	}

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/api/meta"
 	shootgrafter "github.com/graft-fleet/graft/api/shootgrafter/v1alpha1"
 	"github.com/graft-fleet/graft/internal/controller"
@@ -226,36 +225,13 @@ func (r *onboarder) sweepIfNeeded(ctx context.Context, t *tracker, ci *shootgraf
 	} else if !served {
 		clusters = nil
 	}
-	names, err := ownedNames(ctx, in, r.secrets, clusters)
+	names, err := in.ownedNames(ctx, r.secrets, clusters)
 	if err != nil {
 		return err
 	}
 	t.sweep(append(names, in.clusterNames()...), recheck)
 	t.swept, t.rechecking = current, asked
 	return nil
-}
-
-// ownedNames returns the names of the Secrets and Clusters with an instruction's label. clusters may be nil.
-func ownedNames(ctx context.Context, in *instruction, secrets, clusters client.Reader) ([]string, error) {
-	options := []client.ListOption{client.InNamespace(in.Namespace), client.UnsafeDisableDeepCopy}
-	var secretList corev1.SecretList
-	var clusterList greenhouse.ClusterList
-	err := secrets.List(ctx, &secretList, options...)
-	if err == nil && clusters != nil {
-		err = clusters.List(ctx, &clusterList, options...)
-	}
-	var names []string
-	for i := range secretList.Items {
-		if secret := &secretList.Items[i]; ownerOf(secret) == in.Name {
-			names = append(names, secret.Name)
-		}
-	}
-	for i := range clusterList.Items {
-		if cluster := &clusterList.Items[i]; ownerOf(cluster) == in.Name {
-			names = append(names, cluster.Name)
-		}
-	}
-	return names, err
 }
 
 // writeStatus keeps the last known Shoots if outcomes is nil. A warning is sent when it enters the status, so

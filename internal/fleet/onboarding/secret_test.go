@@ -183,6 +183,21 @@ func TestShootThatStopsMatchingIsKeptCurrentAndListedOnce(t *testing.T) {
 	f.equal(1, f.ready().Status.TotalTargetShootCount)
 }
 
+func TestShootThatStartsMatchingIsOnboardedAndAnUnmatchedOneStillOffboarded(t *testing.T) {
+	f := newFixture(t)
+	shoot := f.shoot("late", garden.ShootOptions{})
+	f.run(spec{ShootSelector: selecting(kv{"tier": "prod"}, "")})
+	f.ready()
+	f.must(shoot.Patch(f.Context(), `{"metadata":{"labels":{"tier":"prod"}}}`))
+	f.secret("late")
+
+	f.must(shoot.Patch(f.Context(), `{"metadata":{"labels":null}}`))
+	f.listed("ci", "late", excluded)
+	f.restart()
+	f.must(shoot.Delete(f.Context()))
+	f.eventually(func() error { return f.noSecret("late") })
+}
+
 func TestEditedOrDeletedSecretIsRestoredWithoutAShootEvent(t *testing.T) {
 	f := newFixture(t)
 	shoot := f.shoot("web", garden.ShootOptions{})

@@ -73,8 +73,12 @@ func compileExpression(expression string) (cel.Program, error) {
 	return celcost.Program(env, ast, celCostLimit)
 }
 
+func (s *selector) matchesLabels(shoot *gardener.Shoot) bool {
+	return s.labels.Matches(labels.Set(shoot.Labels))
+}
+
 func (s *selector) choose(shoot *gardener.Shoot) selection {
-	out := selection{matchesLabels: s.labels.Matches(labels.Set(shoot.Labels))}
+	out := selection{matchesLabels: s.matchesLabels(shoot)}
 	if s.problem != "" && s.compileErr == nil {
 		out.undecided, out.why = true, remark{text: s.problem}
 		return out

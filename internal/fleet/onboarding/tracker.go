@@ -122,7 +122,9 @@ func (t *tracker) shootChanged(shoot types.NamespacedName) {
 	in, renamed := t.in, t.renamed[shoot]
 	t.mu.Unlock()
 	if in != nil {
-		t.touch(in.names.render(shoot))
+		if name := in.names.render(shoot); t.knows(name) || in.matchesLabels(shoot) {
+			t.touch(name)
+		}
 	}
 	if renamed != "" {
 		t.touch(renamed)
@@ -167,14 +169,13 @@ func (t *tracker) sweep(names []string, recheck bool) {
 	t.queues.secrets.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, targets...)
 }
 
+// begin makes the name known, so that a change during the pass brings another.
 func (t *tracker) begin(name string) pass {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := pass{in: t.in, seen: observation{name: name, now: time.Now()}, sweep: t.sweeps}
-	if e := t.entries[name]; e != nil {
-		p.seen.progress, p.seen.recheck, p.settled, p.changes = e.progress, e.recheck, e.settled, e.changes
-	}
-	return p
+	e := t.entry(name)
+	seen := observation{name: name, progress: e.progress, recheck: e.recheck, now: time.Now()}
+	return pass{in: t.in, seen: seen, settled: e.settled, changes: e.changes, sweep: t.sweeps}
 }
 
 // finish stores the outcome of a pass. settled is the Secret's version if a further pass would find nothing to do.

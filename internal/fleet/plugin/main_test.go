@@ -72,7 +72,7 @@ func (w *world) must(err error) {
 
 func (w *world) start() {
 	options := w.options
-	options.Pool = remote.NewPool(remote.Policy{})
+	options.Pool = remote.NewPool(remote.Policy{}, remote.DefaultTurns)
 	options.Pool.UserAgent = controllertest.UserAgent(w.T)
 	w.stop = controllertest.Start(w.T, w.hub.Config, controller.Options{Namespaces: []string{w.org}, Shard: w.shard}, func(ctx context.Context, rt *controller.Runtime) error {
 		if err := rt.Manager.Add(options.Pool); err != nil {

@@ -40,7 +40,7 @@ type Options struct {
 	DriftInterval time.Duration
 	// RetryInterval is the first pause after a failure, which then doubles. The default is 2 seconds.
 	RetryInterval time.Duration
-	// MaxReleases bounds the releases that are worked on at once, not counting those that wait. The default is 32.
+	// MaxReleases bounds the releases that are worked on at once, not counting those that wait.
 	MaxReleases int
 	// ChartTransport replaces the transport to chart repositories.
 	ChartTransport http.RoundTripper
@@ -64,7 +64,7 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) error {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.DriftInterval = cmp.Or(options.DriftInterval, DefaultDriftInterval)
 	options.RetryInterval = cmp.Or(options.RetryInterval, 2*time.Second)
-	options.MaxReleases = cmp.Or(options.MaxReleases, 32)
+	options.MaxReleases = cmp.Or(options.MaxReleases, remote.DefaultTurns)
 	s := &shared{
 		rt: rt, options: options,
 		settings: desired.Settings{DNSDomain: options.DNSDomain, AllowHubPlugins: options.AllowHubPlugins, AdminNamespace: options.AdminNamespace},

@@ -249,7 +249,7 @@ func (w *world) wantPreview(hub client.Reader, readClusters bool, want ...string
 	w.Helper()
 	options := desired.PreviewOptions{Settings: desired.Settings{DNSDomain: w.options.DNSDomain}}
 	if readClusters {
-		options.Pool = remote.NewPool(remote.Policy{})
+		options.Pool = remote.NewPool(remote.Policy{}, remote.DefaultTurns)
 		options.Pool.UserAgent = controllertest.UserAgent(w.T)
 	}
 	releases, err := desired.Preview(w.Context(), hub, w.org, options)

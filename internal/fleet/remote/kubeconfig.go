@@ -38,7 +38,7 @@ func (e *SyntaxError) Error() string { return e.message }
 var lineNumber = regexp.MustCompile(`line \d+`)
 
 // recentlyParsed maps a text's digest to its Current. Three controllers read each kubeconfig of a cluster that joins.
-var recentlyParsed = lru.New(4 * turns)
+var recentlyParsed = lru.New(4 * DefaultTurns)
 
 // Parse returns a kubeconfig's current context. It opens no file and runs nothing.
 func Parse(kubeconfig []byte) (Current, error) {

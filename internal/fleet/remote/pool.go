@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// turns is how many tasks talk to other clusters at once, not counting those that have become slow.
-	turns = 32
+	// DefaultTurns is how many tasks talk to other clusters at once, not counting those that have become slow.
+	DefaultTurns = 32
 	// turnLength is how long a task can keep others waiting.
 	turnLength = time.Second
 )
@@ -32,8 +32,8 @@ type pooled struct {
 	conn       *Conn
 }
 
-// NewPool returns an empty pool.
-func NewPool(policy Policy) *Pool {
+// NewPool returns an empty pool that has that many turns.
+func NewPool(policy Policy, turns int) *Pool {
 	return &Pool{Policy: policy, turns: make(chan struct{}, turns), conns: map[types.UID]pooled{}}
 }
 

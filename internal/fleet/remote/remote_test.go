@@ -68,7 +68,7 @@ func TestEachParseOfOneTextIsTheCallersOwn(t *testing.T) {
 }
 
 func TestThePoolReplacesAConnectionOnlyWithItsCredential(t *testing.T) {
-	pool := remote.NewPool(remote.Policy{})
+	pool := remote.NewPool(remote.Policy{}, remote.DefaultTurns)
 	get := func(token string) *remote.Conn {
 		conn, err := pool.Get("uid", kubeconfig("server: 'https://cluster.example'", "token: "+token))
 		if err != nil {
@@ -99,7 +99,7 @@ func TestAForeignServerIsNeitherQuotedNorFollowed(t *testing.T) {
 		_, _ = io.WriteString(w, "an internal page")
 	}))
 	defer server.Close()
-	conn, err := remote.NewPool(remote.Policy{}).Open(kubeconfig("server: '"+server.URL+"'", "token: t"))
+	conn, err := remote.NewPool(remote.Policy{}, remote.DefaultTurns).Open(kubeconfig("server: '"+server.URL+"'", "token: t"))
 	if err != nil {
 		t.Fatal(err)
 	}

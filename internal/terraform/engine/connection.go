@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -182,17 +181,5 @@ func (s settings) restConfig() (*rest.Config, error) {
 	// Terraform's -parallelism bounds the requests.
 	config.QPS, config.Timeout, config.WarningHandler = -1, requestTimeout, rest.NoWarnings{}
 	config.UserAgent = "terraform-provider-kubernetes/" + version.String() + " graft"
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return patient{next} })
 	return wary.Config(config), nil
-}
-
-// patient makes the client retry a 429 that names no time, as a gateway's may not.
-type patient struct{ http.RoundTripper }
-
-func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := p.RoundTripper.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
-		response.Header.Set("Retry-After", "1")
-	}
-	return response, err
 }

@@ -1,8 +1,8 @@
 package preview
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -96,12 +96,15 @@ func (o *overlay) List(ctx context.Context, list client.ObjectList, options ...c
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var items []runtime.Object
-	byName := func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }
-	for _, key := range slices.SortedFunc(maps.Keys(o.objects[id.kind]), byName) {
-		if obj := o.objects[id.kind][key]; obj != nil && matches(obj, wanted) {
+	for _, obj := range o.objects[id.kind] {
+		if obj != nil && matches(obj, wanted) {
 			items = append(items, obj.DeepCopyObject())
 		}
 	}
+	slices.SortFunc(items, func(x, y runtime.Object) int {
+		a, b := x.(client.Object), y.(client.Object)
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
 	return apimeta.SetList(list, items)
 }
 
@@ -126,11 +129,15 @@ func (o *overlay) load(ctx context.Context, id listing, list client.ObjectList, 
 }
 
 func matches(obj client.Object, wanted *client.ListOptions) bool {
-	selectable := fields.Set{"metadata.name": obj.GetName()}
-	if secret, ok := obj.(*corev1.Secret); ok {
-		selectable["type"] = string(secret.Type)
-	}
 	return (wanted.Namespace == "" || obj.GetNamespace() == wanted.Namespace) &&
 		(wanted.LabelSelector == nil || wanted.LabelSelector.Matches(labels.Set(obj.GetLabels()))) &&
-		(wanted.FieldSelector == nil || wanted.FieldSelector.Matches(selectable))
+		(wanted.FieldSelector == nil || wanted.FieldSelector.Matches(selectable(obj)))
+}
+
+func selectable(obj client.Object) fields.Set {
+	set := fields.Set{"metadata.name": obj.GetName()}
+	if secret, ok := obj.(*corev1.Secret); ok {
+		set["type"] = string(secret.Type)
+	}
+	return set
 }

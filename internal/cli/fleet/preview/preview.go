@@ -34,6 +34,8 @@ type Options struct {
 	Settings  desired.Settings
 	Rules     *ownership.Catalogue
 	Pool      *remote.Pool
+	// Concurrency bounds the Shoots and releases that are looked at side by side.
+	Concurrency int
 }
 
 // Result is the output of "graft fleet preview -o json".
@@ -149,8 +151,10 @@ func (r *run) onboard(ctx context.Context, org *Organization, proposals []client
 			instructions = append(instructions, &list.Items[i])
 		}
 	}
+	previewer := &onboarding.Previewer{Hub: r.hub, Pool: r.Pool, Rules: r.Rules, Concurrency: r.Concurrency}
+	defer previewer.Close()
 	for _, instruction := range instructions {
-		shoots, err := onboarding.Preview(ctx, r.hub, r.Pool, r.Rules, instruction)
+		shoots, err := previewer.Preview(ctx, instruction)
 		if err != nil {
 			org.Errors = append(org.Errors, fmt.Sprintf("CareInstruction %s: %v", instruction.Name, err))
 		}
@@ -263,7 +267,7 @@ func (r *run) deploy(ctx context.Context, org *Organization, _ []client.Object) 
 	if settings.DNSDomain == "" {
 		settings.DNSDomain = r.deployedDomain(ctx, org.Name)
 	}
-	releases, err := desired.Preview(ctx, r.hub, org.Name, desired.PreviewOptions{Settings: settings, Pool: r.Pool})
+	releases, err := desired.Preview(ctx, r.hub, org.Name, desired.PreviewOptions{Settings: settings, Pool: r.Pool, Concurrency: r.Concurrency})
 	org.Releases = append(org.Releases, releases...)
 	return err
 }

@@ -18,7 +18,7 @@ func TestAGardenThatHangsUpOnAWatchIsNotHealthy(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = server.Stop() })
 	kubeconfig, _ := sandbox.Kubeconfig("garden", &rest.Config{Host: server.URL})
-	project, err := Open(remote.NewPool(remote.Policy{}), kubeconfig, "garden-shop")
+	project, err := Open(remote.NewPool(remote.Policy{}, remote.DefaultTurns), kubeconfig, "garden-shop")
 	if err != nil {
 		t.Fatal(err)
 	}

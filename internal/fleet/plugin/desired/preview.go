@@ -10,18 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
 	"github.com/graft-fleet/graft/internal/fleet/remote"
+	"github.com/graft-fleet/graft/internal/parallel"
 )
 
-const (
-	previewParallelism = 32
-	previewTimeout     = 10 * time.Second
-)
+const previewTimeout = 10 * time.Second
 
 // Action is what the controller would do with a release.
 type Action string
@@ -59,6 +56,8 @@ type PreviewOptions struct {
 	Settings
 	// Pool reads the releases in the managed clusters. It may be nil.
 	Pool *remote.Pool
+	// Concurrency bounds the releases that are read at once.
+	Concurrency int
 }
 
 // Preview returns what the controller would do with each release of a namespace, sorted by cluster and Plugin.
@@ -92,17 +91,11 @@ func Preview(ctx context.Context, hub client.Reader, namespace string, options P
 		byRelease[ReleaseKey(plugin)] = append(byRelease[ReleaseKey(plugin)], plugin)
 	}
 	delete(byRelease, "")
-	lines := make([]Release, len(all))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(previewParallelism)
-	for i, plugin := range all {
-		group.Go(func() (err error) {
-			rivals := slices.DeleteFunc(slices.Clone(byRelease[ReleaseKey(plugin)]), func(other *greenhouse.Plugin) bool { return other == plugin })
-			lines[i], err = p.release(ctx, Claim{Plugin: plugin, Rivals: rivals, Hub: p.hub})
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	lines, err := parallel.Map(all, options.Concurrency, func(plugin *greenhouse.Plugin) (Release, error) {
+		rivals := slices.DeleteFunc(slices.Clone(byRelease[ReleaseKey(plugin)]), func(other *greenhouse.Plugin) bool { return other == plugin })
+		return p.release(ctx, Claim{Plugin: plugin, Rivals: rivals, Hub: p.hub})
+	})
+	if err != nil {
 		return nil, err
 	}
 	releases = slices.DeleteFunc(append(releases, lines...), func(r Release) bool { return r.Action == "" })

@@ -87,7 +87,7 @@ func (t *transport) send(request *http.Request) (*answer, error) {
 	defer time.AfterFunc(slowRequest, t.onSlow).Stop()
 	for try := 1; ; try++ {
 		a, err := t.sendOnce(request.WithContext(ctx), try > 1)
-		passing := err != nil || a.code >= http.StatusInternalServerError || (a.code == http.StatusTooManyRequests && a.header.Get("Retry-After") == "")
+		passing := err != nil || a.code >= http.StatusInternalServerError
 		if !passing || try == requestTries || request.Method == http.MethodPost || sleep(ctx, time.Duration(try*try)*100*time.Millisecond) != nil {
 			return a, err
 		}
