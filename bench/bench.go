@@ -41,7 +41,9 @@ type bench struct {
 	dir   string
 	fleet *fleet.Fleet
 	hub   client.Client
-	stops []func() error
+	// servers are those that an operator may talk to.
+	servers []*sandbox.ControlPlane
+	stops   []func() error
 }
 
 type failure struct{ error }
@@ -95,7 +97,16 @@ func (b *bench) freshServers() {
 	b.onStop(b.fleet.Stop)
 	must(b.fleet.Hub.InstallCRDs(b.ctx, crds.All()))
 	b.hub = clientOf(b.fleet.Hub.ControlPlane)
+	b.servers = []*sandbox.ControlPlane{b.fleet.Hub.ControlPlane, b.fleet.Garden.ControlPlane}
 	b.namespace(organization)
+}
+
+// managedServer starts the one API server that stands behind all of a job's clusters.
+func (b *bench) managedServer(nodes ...string) *sandbox.ControlPlane {
+	server := get(b.fleet.Server(b.ctx, "managed", sandbox.Options{}))
+	must(server.AddNodes(b.ctx, nodes...))
+	b.servers = append(b.servers, server)
+	return server
 }
 
 func clientOf(server *sandbox.ControlPlane) client.Client {
@@ -135,10 +146,14 @@ func (b *bench) each(n int, do func(int) error) timing {
 	return stop()
 }
 
-// expect starts to watch a kind in a namespace. The returned function waits until n objects have each been done.
+// expect starts to watch a kind in a namespace of the hub. The returned function waits until n objects have each been done.
 func (b *bench) expect(kind client.Object, namespace string, n int, done func(client.Object) bool) (wait func()) {
+	return b.expectIn(b.fleet.Hub.ControlPlane, kind, namespace, n, done)
+}
+
+func (b *bench) expectIn(server *sandbox.ControlPlane, kind client.Object, namespace string, n int, done func(client.Object) bool) (wait func()) {
 	ctx, cancel := context.WithCancel(b.ctx)
-	watched := get(cache.New(b.fleet.Hub.Config, cache.Options{Scheme: scheme.Get(), DefaultNamespaces: map[string]cache.Config{namespace: {}}}))
+	watched := get(cache.New(server.Config, cache.Options{Scheme: scheme.Get(), DefaultNamespaces: map[string]cache.Config{namespace: {}}}))
 	seen := map[string]bool{}
 	note := func(item any) {
 		if obj := item.(client.Object); done(obj) {

@@ -40,8 +40,7 @@ issuer: "https://login.example.com", clientIDReference: {name: oidc, key: id}, c
 
 // registerClusters creates cluster Secrets that all lead to one API server, since a machine cannot run hundreds.
 func (b *bench) registerClusters(roundTrip time.Duration) *sandbox.ControlPlane {
-	server := get(b.fleet.Server(b.ctx, "managed", sandbox.Options{}))
-	must(server.AddNodes(b.ctx, "a", "b", "c"))
+	server := b.managedServer("a", "b", "c")
 	kubeconfig := server.Kubeconfig
 	if roundTrip > 0 {
 		proxy := get(netfault.Start(server.Config.Host))

@@ -25,11 +25,13 @@ type job struct {
 
 var jobs = []job{
 	{"shoots", 1000, shootsToSecrets},
+	{"instructions", 1000, instructionsToSecrets},
 	{"clusters", 200, secretsToClusters},
 	{"clusters-50ms", 200, secretsToDistantClusters},
 	{"releases", 200, presetToReleases},
 	{"change", 200, changeToCluster},
 	{"secrets", 1000, itemsToSecrets},
+	{"rotation", 300, rotationToRollouts},
 	{"migrate", 2000, createdNamespaceToCluster},
 	{"migrate-applied", 2000, appliedNamespaceToCluster},
 	{"transform", 2000, exportToOutput},

@@ -66,6 +66,12 @@ func (o *operator) time(waits ...func()) timing {
 	return stop()
 }
 
+// startSettled starts the operator, and gives it the time to pass over all objects.
+func (o *operator) startSettled() {
+	o.start()
+	time.Sleep(3*time.Second + time.Duration(o.bench.size)*5*time.Millisecond)
+}
+
 func (o *operator) stop() { must(o.Stop(time.Minute)) }
 
 // requests counts a program's requests to a server, and the writes among them.
@@ -83,6 +89,15 @@ func requests(server *sandbox.ControlPlane, program string) (all, writes int) {
 func (o *operator) requests(server *sandbox.ControlPlane) int {
 	all, _ := requests(server, o.name())
 	return all
+}
+
+// requestsEverywhere counts the operator's requests to all servers, and the writes among them.
+func (o *operator) requestsEverywhere() (all, writes int) {
+	for _, server := range o.bench.servers {
+		a, w := requests(server, o.name())
+		all, writes = all+a, writes+w
+	}
+	return all, writes
 }
 
 // settledWrites returns the operator's writes to the hub, once they have stopped.
@@ -104,9 +119,11 @@ func (o *operator) finish() memory {
 	used := memoryOf(o.PID())
 	b.report(o.name()+": peak memory", "%d MiB, of which %d are the mapped binary", used.peak, used.mapped)
 	o.stop()
-	o.start()
-	time.Sleep(3*time.Second + time.Duration(b.size)*5*time.Millisecond)
-	b.report(o.name()+": hub writes of a restart", "%d", o.settledWrites()-writes)
+	_, before := o.requestsEverywhere()
+	o.startSettled()
+	inHub := o.settledWrites() - writes
+	_, after := o.requestsEverywhere()
+	b.report(o.name()+": writes of a restart", "%d to the hub, %d elsewhere", inHub, after-before-inHub)
 	o.stop()
 	return used
 }

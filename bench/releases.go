@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	greenhouse "github.com/graft-fleet/graft/api/greenhouse/v1alpha1"
@@ -84,10 +85,25 @@ func presetToReleases(b *bench) {
 		made = append(made, b.list(managed, releaseNamespace(i), &corev1.ConfigMapList{}, &corev1.SecretList{}, &corev1.ServiceAccountList{}, &rbacv1.RoleList{})...)
 	}
 	b.reportFloor(took, b.floor(managed, made))
+	b.changePreset(graft, server)
 	if !b.alone {
 		b.compare(fmt.Sprint(b.size, " Helm releases"), took, "helm install", b.helmInstalls(server))
 		b.checkReleases(server, "helm")
 	}
+}
+
+// changePreset times a preset's new value to the last release that has it.
+func (b *bench) changePreset(graft *operator, server *sandbox.ControlPlane) {
+	graft.startSettled()
+	wait := b.expectIn(server, &corev1.ConfigMap{}, metav1.NamespaceAll, b.size, func(obj client.Object) bool {
+		return obj.(*corev1.ConfigMap).Data["greeting"] == "welcome"
+	})
+	preset, stop := &greenhouse.PluginPreset{ObjectMeta: metav1.ObjectMeta{Namespace: organization, Name: "small"}}, stopwatch()
+	must(b.hub.Patch(b.ctx, preset, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"plugin":{"optionValues":[{"name":"greeting","value":"welcome"}]}}}`))))
+	wait()
+	b.reportTiming("from a preset's change to all releases", stop())
+	graft.settledWrites()
+	graft.stop()
 }
 
 // helmInstalls gives Helm the chart as a local folder, so that it downloads nothing.

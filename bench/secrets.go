@@ -14,23 +14,29 @@ import (
 
 const vaults = 4
 
+func itemName(i int) string { return fmt.Sprint("item-", i) }
+
 // stockVaults fills a Connect stand-in that answers in 5 ms, and creates a OnePasswordItem for each item.
-func (b *bench) stockVaults() (server *connect.Server, env []string) {
+func (b *bench) stockVaults() (server *connect.Server, byVault map[string][]connect.Item, env []string) {
 	server = get(connect.Start())
 	b.onStop(server.Stop)
 	var ids [vaults]string
 	for i := range ids {
 		ids[i] = server.AddVault(fmt.Sprint("vault-", i))
 	}
+	byVault = map[string][]connect.Item{}
+	for i := range b.size {
+		vault := ids[i%vaults]
+		byVault[vault] = append(byVault[vault], server.Put(vault, connect.Item{Title: itemName(i), Fields: connect.Fields("username", "admin", "password", "for-"+itemName(i))}))
+	}
 	b.each(b.size, func(i int) error {
 		item := &onepassword.OnePasswordItem{}
-		item.Namespace, item.Name = organization, fmt.Sprint("item-", i)
+		item.Namespace, item.Name = organization, itemName(i)
 		item.Spec.ItemPath = fmt.Sprintf("vaults/vault-%d/items/%s", i%vaults, item.Name)
-		server.Put(ids[i%vaults], connect.Item{Title: item.Name, Fields: connect.Fields("username", "admin", "password", "for-"+item.Name)})
 		return b.hub.Create(b.ctx, item)
 	})
 	server.SetLatency(5 * time.Millisecond)
-	return server, []string{"OP_CONNECT_HOST=" + server.URL, "OP_CONNECT_TOKEN=" + connect.Token}
+	return server, byVault, []string{"OP_CONNECT_HOST=" + server.URL, "OP_CONNECT_TOKEN=" + connect.Token}
 }
 
 func isSynced(obj client.Object) bool {
@@ -47,7 +53,7 @@ func (b *bench) syncItems(o *operator) timing {
 }
 
 func itemsToSecrets(b *bench) {
-	server, env := b.stockVaults()
+	server, _, env := b.stockVaults()
 	b.addUnrelatedSecrets()
 	graft := b.graftOperator("secrets", env...)
 	timed := b.syncItems(graft)
@@ -59,7 +65,7 @@ func itemsToSecrets(b *bench) {
 
 	if program, found := b.peer("onepassword-operator"); found {
 		b.freshServers()
-		_, env := b.stockVaults()
+		_, _, env := b.stockVaults()
 		b.addUnrelatedSecrets()
 		peer := b.operator(program, nil, env)
 		b.compare(fmt.Sprint(b.size, " items to Secrets"), timed.took, "onepassword-operator", b.syncItems(peer).took)

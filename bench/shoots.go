@@ -17,6 +17,10 @@ import (
 
 func shootName(i int) string { return fmt.Sprintf("shoot-%05d", i) }
 
+const shootsATeam = 5
+
+func teamName(i int) string { return fmt.Sprint("team-", i) }
+
 // plantShoots fills a garden project, and gives the hub its credential. server may be nil.
 func (b *bench) plantShoots(server *sandbox.ControlPlane) []*garden.Shoot {
 	project := get(b.fleet.Garden.CreateProject(b.ctx, "garden-bench"))
@@ -26,7 +30,8 @@ func (b *bench) plantShoots(server *sandbox.ControlPlane) []*garden.Shoot {
 	shoots := make([]*garden.Shoot, b.size)
 	b.each(b.size, func(i int) (err error) {
 		shoots[i], err = b.fleet.Garden.CreateShoot(b.ctx, garden.ShootOptions{
-			Namespace: project.Namespace, Name: shootName(i), Labels: map[string]string{"tier": "production"}, Server: server,
+			Namespace: project.Namespace, Name: shootName(i), Server: server,
+			Labels: map[string]string{"tier": "production", "team": teamName(i / shootsATeam)},
 		})
 		return err
 	})
@@ -72,6 +77,22 @@ func shootsToSecrets(b *bench) {
 	b.report("floor, with the lists of Shoots and CAs", "%.2f s; graft takes %.2f times as long", withRead, timed.took.Seconds()/withRead)
 }
 
+// instructionsToSecrets gives each team a CareInstruction of its own, all on one project.
+func instructionsToSecrets(b *bench) {
+	b.plantShoots(nil)
+	b.each((b.size+shootsATeam-1)/shootsATeam, func(i int) error {
+		return b.fleet.Hub.Apply(b.ctx, fmt.Appendf(nil, `{apiVersion: shoot-grafter.cloudoperators.dev/v1alpha1, kind: CareInstruction, metadata: {name: %[1]s, namespace: acme}, spec: {
+gardenClusterKubeConfigSecretName: {name: garden, key: kubeconfig}, gardenNamespace: garden-bench, enableRBAC: false, propagateLabels: [tier],
+shootSelector: {labelSelector: {matchLabels: {team: %[1]s}}}}}`, teamName(i)))
+	})
+	graft := b.graftOperator("onboarding")
+	b.reportTiming("time", graft.time(b.expect(&corev1.Secret{}, organization, b.size, isOnboarded)))
+	graft.settledWrites()
+	b.report("garden requests", "%d", graft.requests(b.fleet.Garden.ControlPlane))
+	graft.finish()
+	b.timeGraft("fleet", "preview", "-A")
+}
+
 // readGarden times a raw client that fetches the Shoots and their CAs side by side, and decodes nothing.
 func (b *bench) readGarden() time.Duration {
 	paths := []string{"/apis/core.gardener.cloud/v1beta1/namespaces/garden-bench/shoots", "/api/v1/namespaces/garden-bench/configmaps"}
@@ -84,10 +105,9 @@ func (b *bench) readGarden() time.Duration {
 
 // trustingServer starts an API server with a node, where the hub's tokens may do anything.
 func (b *bench) trustingServer() *sandbox.ControlPlane {
-	server := get(b.fleet.Server(b.ctx, "managed", sandbox.Options{}))
+	server := b.managedServer("a")
 	must(server.Apply(b.ctx, []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: hub},
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "system:authenticated"}]}`)))
-	must(server.AddNodes(b.ctx, "a"))
 	return server
 }
 
