@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -28,11 +29,17 @@ const (
 type Store struct {
 	backend Backend
 	gate    *gate
-	vaults  cell[[]Vault]
+	vaults  cell[vaultIndex]
 	// listings maps a vault's id to a *cell[*listing], and items an item's path to a *cell[*Item].
 	listings, items sync.Map
 	polls           atomic.Int64
 	relistAfter     atomic.Pointer[time.Time]
+}
+
+type vaultIndex struct {
+	byID map[string]Vault
+	// byTitle has keys from foldVault.
+	byTitle map[string][]Entry
 }
 
 type listing struct {
@@ -71,13 +78,13 @@ func (s *Store) Poll(ctx context.Context) error {
 // Polls returns how many polls have ended.
 func (s *Store) Polls() int64 { return s.polls.Load() }
 
-func (s *Store) listVaults(ctx context.Context, since time.Time) *answer[[]Vault] {
-	return s.vaults.get(since, func() ([]Vault, error) {
+func (s *Store) listVaults(ctx context.Context, since time.Time) *answer[vaultIndex] {
+	return s.vaults.get(since, func() (vaultIndex, error) {
 		vaults, err := through(ctx, s.gate, "vaults", s.backend.Vaults)
 		if err != nil {
-			return nil, fmt.Errorf("list the vaults: %w", err)
+			return vaultIndex{}, fmt.Errorf("list the vaults: %w", err)
 		}
-		return vaults, nil
+		return newVaultIndex(vaults), nil
 	})
 }
 
@@ -106,7 +113,7 @@ func (s *Store) Find(ctx context.Context, q Query) (Found, error) {
 		time.Sleep(refreshSpacing - time.Since(last.asked))
 	}
 	vaults := s.listVaults(ctx, since)
-	vault, known := pickVault(vaults.value, q.Path.Vault, q.Held.Vault)
+	vault, known := vaults.value.pick(q.Path.Vault, q.Held.Vault)
 	if !known {
 		return Found{}, cmp.Or(vaults.err, fmt.Errorf("vault %q: %w; check its title or id, and that the token may read it", q.Path.Vault, ErrNotFound))
 	}
@@ -187,21 +194,33 @@ func (s *Store) fetch(ctx context.Context, o Overview) (*Item, error) {
 // fold ignores case, and whether an accent is a character of its own, as it is in the name of a file from a Mac.
 func fold(title string) string { return strings.ToLower(norm.NFC.String(title)) }
 
-// pickVault tries the title, ignoring case, and then the id.
-func pickVault(vaults []Vault, name, heldID string) (Vault, bool) {
-	var titled []Entry
-	for _, vault := range vaults {
-		if strings.EqualFold(norm.NFC.String(vault.Title), norm.NFC.String(name)) {
-			titled = append(titled, vault.Entry)
+// foldVault gives two titles the same key if their composed forms are equal to strings.EqualFold.
+func foldVault(title string) string {
+	return strings.Map(func(r rune) rune {
+		least := r
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			least = min(least, other)
 		}
+		return least
+	}, norm.NFC.String(title))
+}
+
+func newVaultIndex(vaults []Vault) vaultIndex {
+	index := vaultIndex{byID: make(map[string]Vault, len(vaults)), byTitle: make(map[string][]Entry, len(vaults))}
+	for _, vault := range vaults {
+		title := foldVault(vault.Title)
+		index.byID[vault.ID], index.byTitle[title] = vault, append(index.byTitle[title], vault.Entry)
 	}
-	if len(titled) > 0 {
+	return index
+}
+
+// pick tries the title, ignoring case, and then the id.
+func (index vaultIndex) pick(name, heldID string) (Vault, bool) {
+	if titled := index.byTitle[foldVault(name)]; len(titled) > 0 {
 		name = oldest(titled, heldID)
 	}
-	if i := slices.IndexFunc(vaults, func(v Vault) bool { return v.ID == name }); i >= 0 {
-		return vaults[i], true
-	}
-	return Vault{}, false
+	vault, found := index.byID[name]
+	return vault, found
 }
 
 // pick tries the id, then the exact title, and then the folded one.

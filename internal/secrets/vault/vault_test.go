@@ -101,7 +101,7 @@ func TestAHangingSDKDoesNotHoldItsCaller(t *testing.T) {
 func TestLookupOrder(t *testing.T) {
 	vaults := []Vault{{Entry: Entry{"a", "x", time.Unix(2, 0)}}, {Entry: Entry{"b", "X", time.Unix(1, 0)}}, {Entry: Entry{"c", "a", time.Unix(3, 0)}}}
 	for name, want := range map[string]string{"x": "b", "a": "c", "b": "b", "z": ""} {
-		if got, _ := pickVault(vaults, name, ""); got.ID != want {
+		if got, _ := newVaultIndex(vaults).pick(name, ""); got.ID != want {
 			t.Errorf("vault %q is %q, want %q", name, got.ID, want)
 		}
 	}
@@ -116,7 +116,7 @@ func TestLookupOrder(t *testing.T) {
 func TestAnAccentMayBeComposedOrNot(t *testing.T) {
 	for title, name := range map[string]string{"Caf\u00e9": "Cafe\u0301", "Cafe\u0301": "CAF\u00c9"} {
 		entry := Entry{ID: "a", Title: title}
-		_, vault := pickVault([]Vault{{Entry: entry}}, name, "")
+		_, vault := newVaultIndex([]Vault{{Entry: entry}}).pick(name, "")
 		if _, item := newListing(0, []Overview{{Entry: entry}}).pick(Query{Path: Path{Item: name}}); !vault || !item {
 			t.Errorf("%+q finds the vault %+q: %t, and the item: %t", name, title, vault, item)
 		}
