@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	onepassword "github.com/graft-fleet/graft/api/onepassword/v1"
@@ -44,8 +45,12 @@ func adoptions(secret, want *corev1.Secret, sources []*source, left metav1.Objec
 
 	// These are proven to be leftovers, also where a restore has replaced managedFields.
 	var proven []apply.Path
+	current := map[[2]string]types.UID{}
+	for _, s := range sources {
+		current[[2]string{s.reference().Kind, s.GetName()}] = s.GetUID()
+	}
 	for _, ref := range secret.OwnerReferences {
-		if slices.ContainsFunc(sources, func(s *source) bool { return s.succeeds(ref) }) {
+		if uid, found := current[[2]string{ref.Kind, ref.Name}]; found && uid != ref.UID { // An earlier object of that name.
 			proven = append(proven, ownerPath(ref))
 		}
 	}

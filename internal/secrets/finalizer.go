@@ -40,7 +40,7 @@ func (r *reconciler) release(ctx context.Context, cached client.Object) error {
 // releaseOwners releases the sources for which an owner reference now does the finalizer's work.
 func (p *pass) releaseOwners(ctx context.Context) error {
 	for _, s := range p.sources {
-		if s.owns(p.live) || (s.err != nil && !isSynced(p.live, p.sources)) {
+		if hasFinalizer(s) && (s.owns(p.live) || (s.err != nil && !isSynced(p.live, p.sources))) {
 			if err := p.release(ctx, s.Object); err != nil {
 				return err
 			}

@@ -31,11 +31,11 @@ type memo struct {
 	goodAt time.Time
 	// settled names the inputs of the last pass, if that left nothing to do.
 	settled string
-	rotated time.Time
-	// owed are the rollouts that are due. Whoever may write the Secret may change its copy of the list, so
-	// that counts only at the first read, and where it is planned: the list of a write whose reply was lost.
-	owed    []rollout
-	planned string
+	// owed is the rotation that workloads have yet to roll for. Whoever may write the Secret may change its
+	// copy, so that counts only at the first read, and after a write whose reply may have been lost.
+	owed *rotation
+	// unconfirmed is the stamp of the first such write, or zero.
+	unconfirmed time.Time
 	// behindSince is like failingSince, for answers that are older than what the Secret has.
 	behindSince int64
 	// failingSince is one more than the number of polls at which 1Password began to fail, or zero.

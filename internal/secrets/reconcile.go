@@ -46,13 +46,12 @@ var errOutdated = errors.New("a source has changed since it was cached")
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, memo: r.memory.of(request.NamespacedName), key: request.NamespacedName, began: time.Now()}
 	err := p.run(ctx)
-	p.finish(p.began, err != nil && !errors.Is(err, errNotYet))
+	p.finish(p.began, err != nil)
+	r.ledger.passed(p.key)
 	failure, retries := errors.AsType[*vault.RetryError](err)
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil //nolint:nilerr // The operator is stopping.
-	case errors.Is(err, errNotYet):
-		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	case errors.Is(err, errOutdated):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	case retries:
@@ -72,6 +71,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	if len(p.sources) == 0 {
 		p.memory.Delete(p.key)
+		p.ledger.close(p.key)
 	} else {
 		err = p.converge(ctx)
 	}
@@ -96,6 +96,10 @@ func (p *pass) converge(ctx context.Context) error {
 	if ctx.Err() != nil || controller.IsStale(syncErr) || errors.Is(syncErr, errOutdated) {
 		return syncErr
 	}
+	// The status follows a rollout that goes well, whose end starts a pass.
+	if p.owed != nil && syncErr == nil && !slices.ContainsFunc(p.owners, func(s *source) bool { return s.err != nil }) {
+		return nil
+	}
 	complete, err := p.report(ctx, syncErr)
 	if err == nil && syncErr == nil {
 		err = p.releaseOwners(ctx)
@@ -109,7 +113,7 @@ func (p *pass) converge(ctx context.Context) error {
 		}
 		complete = complete && s.err == nil
 	}
-	if complete && (p.ignored || p.holds(p.good)) {
+	if complete && p.owed == nil && (p.ignored || p.holds(p.good)) {
 		p.settled = p.inputs()
 	}
 	return nil
@@ -159,10 +163,13 @@ func (p *pass) readSecret(ctx context.Context) error {
 	} else if !isSynced(secret, p.sources) {
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{ResourceVersion: secret.ResourceVersion}}
 	}
-	if list := secret.Annotations[onepassword.AnnotationPendingRollouts]; p.live == nil || (list != "" && list == p.planned) {
-		p.owed, p.planned = owedBy(secret), ""
-	}
+	first := p.live == nil
 	p.live = secret
+	if first {
+		p.adoptRotation()
+	} else if stored := rotationIn(secret); stored != nil && !p.unconfirmed.IsZero() && !stored.Stamp.Before(p.unconfirmed) {
+		p.owed, p.unconfirmed = stored, time.Time{}
+	}
 	return nil
 }
 
@@ -196,7 +203,7 @@ func (p *pass) fail(err error) {
 	}
 }
 
-// sync writes the Secret and rolls its workloads. It returns the API server's errors, and leaves others on the sources.
+// sync writes the Secret and has its workloads rolled. It returns the API server's errors, and leaves others on the sources.
 func (p *pass) sync(ctx context.Context) error {
 	exists := apply.Exists(p.live)
 	// A OnePasswordItem, which alone has a type and metadata, comes first.
@@ -215,7 +222,7 @@ func (p *pass) sync(ctx context.Context) error {
 		fallthrough
 	case errors.As(first.err, new(*problem)):
 		p.fail(first.err)
-		return p.finishRollouts(ctx)
+		return p.followRollout(ctx)
 	}
 	next, err := p.nextContent(ctx)
 	if next != nil {
@@ -233,7 +240,7 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.write(ctx, next); err != nil {
 		return err
 	}
-	return p.finishRollouts(ctx)
+	return p.followRollout(ctx)
 }
 
 // canRestore reports whether an edit or a deletion is undone from memory while the item's new version is of no use.

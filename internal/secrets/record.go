@@ -41,7 +41,7 @@ func (c *content) marks() map[string]string {
 var markKeys = []string{onepassword.AnnotationItemPath, onepassword.AnnotationItemVersion, onepassword.AnnotationSynced}
 
 func encode(v any) string {
-	text, _ := json.Marshal(v) // Records hold only strings and booleans.
+	text, _ := json.Marshal(v) // Records hold only strings, booleans and valid times.
 	return string(text)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -97,7 +98,7 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func TestARolloutHappensOnceWhereverTheOperatorDies(t *testing.T) {
 	t.Parallel()
-	for name, last := range map[string]string{"after it wrote the Secret": "/secrets/db", "after it rolled one of two": "/deployments/a", "after it rolled both": "/deployments/b"} {
+	for name, last := range map[string]string{"after it wrote the Secret": "/secrets/db", "after it rolled one": "/deployments/a", "after it rolled the other": "/deployments/b"} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			a, b := f.deployment("a", nil, "db"), f.deployment("b", nil, "db")
@@ -134,18 +135,15 @@ func isAdoption(request *http.Request) bool {
 	return strings.Contains(request.URL.Path, "/secrets/") && !strings.Contains(request.Header.Get("Content-Type"), "apply")
 }
 
-func TestAListThatIsForgedWhileTheOperatorIsDownRollsNothing(t *testing.T) {
+func TestARotationThatIsForgedWhileTheOperatorIsDownRollsNothing(t *testing.T) {
 	f := newFixture(t)
 	unwilling, unrelated := f.deployment("unwilling", nil, "db"), f.deployment("unrelated", kv{autoRestart: "true"})
 	willing := f.deployment("willing", kv{autoRestart: "true"}, "db")
 	f.create(unwilling, unrelated, willing)
 	f.synced(nil)
 	f.stop()
-	list := encode([]rollout{
-		{Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}, {Kind: kindDeployment, Name: "unrelated", UID: unrelated.UID},
-		{Kind: kindDeployment, Name: "willing", UID: willing.UID}, {Kind: "Pod"},
-	})
-	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list})+`}}`)
+	forged := encode(rotation{Stamp: time.Now(), Newest: time.Now()})
+	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: forged})+`}}`)
 	f.start()
 	f.awaitData("db", kv{"password": "one"})
 	f.equal([]int64{0, 0, 0}, f.rolls(unwilling, unrelated, willing))
@@ -156,8 +154,8 @@ func TestTheRightToWriteASecretRollsNothing(t *testing.T) {
 	willing, unwilling := f.deployment("willing", kv{autoRestart: "true"}, "db"), f.deployment("unwilling", kv{autoRestart: "false"}, "db")
 	f.create(willing, unwilling)
 	f.synced(nil)
-	list := encode([]rollout{{Kind: kindDeployment, Name: "willing", UID: willing.UID}, {Kind: kindDeployment, Name: "unwilling", UID: unwilling.UID}})
-	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: list, autoRestart: "true"})+`}}`)
+	forged := encode(rotation{Stamp: time.Now(), Newest: time.Now()})
+	f.patchSecret("db", `{"metadata":{"annotations":`+encode(kv{onepassword.AnnotationPendingRollouts: forged, autoRestart: "true"})+`}}`)
 	f.awaitData("db", kv{"password": "one"})
 	f.equal([]int64{0, 0}, f.rolls(willing, unwilling))
 }
@@ -309,4 +307,41 @@ func TestRemovingTheIgnoreTagRollsWhatMayHaveAnEditedValue(t *testing.T) {
 	f.rotate("password", "one")
 	f.awaitData("db", kv{"password": "one"})
 	f.equal([]int64{1}, f.rolls(web))
+}
+
+func TestAResumedRolloutTakesOnlyWhatIsLeftWhateverTheClocksSay(t *testing.T) {
+	f := newFixture(t)
+	done, stuck, ahead := f.deployment("done", nil, "db"), f.deployment("stuck", nil, "db"), f.deployment("ahead-stuck", nil, "db")
+	ahead.Spec.Template.Annotations = kv{onepassword.AnnotationLastRestarted: time.Now().Add(time.Hour).Format(time.RFC3339)}
+	f.create(done, stuck, ahead)
+	f.intercept("stuck", func(*http.Request, http.RoundTripper) (*http.Response, error) { return nil, errors.New("refused") })
+	f.synced(kv{autoRestart: "true"})
+	f.rotate("password", "two")
+	f.awaitReason("db", onepassword.ReasonWriteFailed)
+	await(f, "done", func(d *appsv1.Deployment) error { return same(int64(2), d.Generation) })
+	late := f.deployment("late", nil, "db")
+	f.create(late)
+	f.stop()
+	f.config = f.cp.Config
+	f.start()
+	f.awaitData("db", kv{"password": "two"})
+	f.awaitReason("db", onepassword.ReasonSynced)
+	f.equal([]int64{1, 1, 1, 0}, f.rolls(done, stuck, ahead, late))
+}
+
+func TestALostReplyToARollCausesNoSecondOne(t *testing.T) {
+	f := newFixture(t)
+	web := f.deployment("web", nil, "db")
+	f.create(web)
+	f.intercept("/deployments/web", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err == nil {
+			err = errors.Join(errors.New("lost"), response.Body.Close())
+		}
+		return nil, err
+	})
+	f.synced(kv{autoRestart: "true"})
+	f.rotate("password", "two")
+	f.awaitData("db", kv{"password": "two"})
+	f.equal([]any{[]int64{1}, 1}, []any{f.rolls(web), f.requests()["patch deployments"]})
 }

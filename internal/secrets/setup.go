@@ -1,14 +1,15 @@
 // Package secrets keeps Secrets in step with items in 1Password, and rolls the workloads that use them.
 //
 // The unit of work is a Secret's name. A pass gathers all that ask for it, looks their item up in the
-// last poll, writes the Secret if it differs, rolls workloads, and reports to each source.
+// last poll, writes the Secret if it differs, and reports to each source. It enters new data in a ledger,
+// from which other workers roll each workload.
 package secrets
 
 import (
 	"context"
 	"errors"
 	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrl "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -48,16 +50,14 @@ type reconciler struct {
 	store   *vault.Store
 	crd     *crdProbe
 	memory  memory
-	// rolloutLocks maps a namespace to its rolloutLock.
-	rolloutLocks sync.Map
-	// enqueue is set before the first pass.
-	enqueue func(client.ObjectKey)
+	ledger  *ledger
 }
 
 // Setup adds the controller to a runtime.
 func Setup(ctx context.Context, rt *controller.Runtime, options Options) (err error) {
 	mgr := rt.Manager
 	r := &reconciler{Options: options, rt: rt, secrets: rt.Secrets, events: rt.Events(Manager), store: vault.NewStore(options.Backend, rt.Concurrency)}
+	r.ledger = newLedger(&r.memory)
 	if len(options.Namespaces) > 0 {
 		if r.secrets, err = controller.NewSparse(mgr, &corev1.Secret{}, options.Namespaces); err != nil {
 			return err
@@ -84,6 +84,13 @@ func Setup(ctx context.Context, rt *controller.Runtime, options Options) (err er
 			WatchesRawSource(r.secrets.Source(r.onSecret)).
 			WatchesRawSource(watch.Func(r.startPolling)).
 			Complete(r),
+		builder.TypedControllerManagedBy[workloadKey](mgr).Named("secrets-rollouts").
+			WithOptions(ctrl.TypedOptions[workloadKey]{
+				MaxConcurrentReconciles: rt.Concurrency,
+				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[workloadKey](50*time.Millisecond, time.Minute),
+			}).
+			WatchesRawSource(watch.TypedFunc[workloadKey](r.ledger.feed)).
+			Complete(reconcile.TypedFunc[workloadKey](r.reconcileWorkload)),
 		builder.ControllerManagedBy(mgr).Named("secrets-strays").WithOptions(controller.ControllerOptions(2)).
 			WatchesRawSource(watch.Kind[client.Object](r.cache, &appsv1.Deployment{}, &handler.EnqueueRequestForObject{},
 				predicate.NewPredicateFuncs(isStray), predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
@@ -135,11 +142,21 @@ func (r *reconciler) onSource() handler.Funcs {
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { changed(q, nil, sourceOf(e.Object)) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { changed(q, sourceOf(e.Object), nil) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			if was, is := sourceOf(e.ObjectOld), sourceOf(e.ObjectNew); !onlyRewordsFailure(was, is) {
+			if was, is := sourceOf(e.ObjectOld), sourceOf(e.ObjectNew); !onlyRewordsFailure(was, is) && !asksTheSame(was, is) {
 				changed(q, was, is)
 			}
 		},
 	}
+}
+
+// asksTheSame reports whether a Deployment's update, such as a roll, is nothing to its Secret.
+// A pass for each would look at all the Deployments that share the Secret.
+func asksTheSame(was, is *source) bool {
+	if was == nil || is == nil || is.item != nil {
+		return false
+	}
+	return was.GetUID() == is.GetUID() && was.itemName == is.itemName && was.path == is.path && was.leaving() == is.leaving() &&
+		was.syncRequest() == is.syncRequest() && maps.Equal(was.GetLabels(), is.GetLabels()) && slices.Equal(was.GetFinalizers(), is.GetFinalizers())
 }
 
 // onlyRewordsFailure reports whether an update is graft's own report of another refused write. A refusal
@@ -162,7 +179,7 @@ func (r *reconciler) onSecret(_ context.Context, secret client.Object) []reconci
 
 // startPolling follows each poll with a pass over every Secret. One whose item has not changed costs no request.
 func (r *reconciler) startPolling(ctx context.Context, q queue) error {
-	r.enqueue = func(key client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: key}) }
+	r.ledger.enqueue = func(key client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: key}) }
 	go func() {
 		ticker := time.NewTicker(r.Interval)
 		defer ticker.Stop()
@@ -179,7 +196,7 @@ func (r *reconciler) startPolling(ctx context.Context, q queue) error {
 				log.FromContext(ctx).Error(err, "poll 1Password")
 			}
 			for key := range r.memory.Range {
-				r.enqueue(key.(client.ObjectKey))
+				r.ledger.enqueue(key.(client.ObjectKey))
 			}
 		}
 	}()

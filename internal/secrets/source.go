@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -79,12 +80,6 @@ func (s *source) owns(secret *corev1.Secret) bool {
 	return slices.ContainsFunc(secret.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == s.GetUID() })
 }
 
-// succeeds reports whether a reference is to an earlier object of the same kind and name.
-func (s *source) succeeds(ref metav1.OwnerReference) bool {
-	own := s.reference()
-	return ref.Kind == own.Kind && ref.Name == own.Name && ref.UID != own.UID
-}
-
 func (s *source) secretType() corev1.SecretType {
 	if s.item == nil || s.item.Type == "" {
 		return corev1.SecretTypeOpaque
@@ -136,13 +131,17 @@ func (r *reconciler) sourcesOf(ctx context.Context, key client.ObjectKey) ([]*so
 
 // leaderOf returns the source whose item the Secret holds. One that has the Secret keeps it from a newcomer.
 func leaderOf(sources []*source, secret *corev1.Secret) *source {
+	owners := map[types.UID]bool{}
+	for _, ref := range secret.OwnerReferences {
+		owners[ref.UID] = true
+	}
 	rank := func(s *source) int {
-		switch {
-		case s.owns(secret) && s.item != nil:
+		switch owns := owners[s.GetUID()]; {
+		case owns && s.item != nil:
 			return 0
-		case s.owns(secret) && s.found.Path() == secret.Annotations[onepassword.AnnotationItemPath]:
+		case owns && s.found.Path() == secret.Annotations[onepassword.AnnotationItemPath]:
 			return 1
-		case s.owns(secret):
+		case owns:
 			return 2
 		case s.found.ID != "":
 			return 3

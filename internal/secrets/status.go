@@ -49,9 +49,7 @@ func isOutage(err error) bool {
 
 // report tells each source how the pass went. It returns false if a status is left for a later pass to complete.
 func (p *pass) report(ctx context.Context, syncErr error) (complete bool, err error) {
-	if !errors.Is(syncErr, errNotYet) {
-		p.fail(syncErr)
-	}
+	p.fail(syncErr)
 	if !isOutage(p.leader.err) {
 		p.failingSince = 0
 	} else if p.failingSince == 0 {

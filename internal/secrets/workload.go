@@ -32,6 +32,17 @@ var workloadKinds = map[string]workloadKind{
 	"DaemonSet":    {&appsv1.DaemonSet{}, &appsv1.DaemonSetList{}},
 }
 
+// workloadKey names a workload. Kind is a key of workloadKinds.
+type workloadKey struct{ Kind, Namespace, Name string }
+
+func (k workloadKey) objectKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: k.Namespace, Name: k.Name}
+}
+
+func (k workloadKey) empty() client.Object {
+	return workloadKinds[k.Kind].object.DeepCopyObject().(client.Object)
+}
+
 func templateOf(workload any) *corev1.PodTemplateSpec {
 	switch w := workload.(type) {
 	case *appsv1.Deployment:
@@ -44,7 +55,7 @@ func templateOf(workload any) *corev1.PodTemplateSpec {
 	return nil
 }
 
-// secretsUsedBy returns the names of the Secrets that a workload reads or asks for.
+// secretsUsedBy returns the sorted names of the Secrets that a workload reads or asks for.
 func secretsUsedBy(workload client.Object) []string {
 	var names []string
 	if s := sourceOf(workload); s != nil {
@@ -104,7 +115,7 @@ func trimWorkload(in any) (any, error) {
 	for _, name := range secretsUsedBy(workload) {
 		used = append(used, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}})
 	}
-	*template = corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Annotations: keep(template.Annotations, annotations...)}}
+	*template = corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Annotations: keep(template.Annotations, append(annotations, onepassword.AnnotationLastRestarted)...)}}
 	if len(used) > 0 {
 		template.Spec.Containers = []corev1.Container{{EnvFrom: used}}
 	}
@@ -123,10 +134,10 @@ func trimWorkload(in any) (any, error) {
 	return in, nil
 }
 
-// usersOf returns the cached workloads of a kind that use a Secret.
+// usersOf returns the cached workloads of a kind that use a Secret. Callers must not modify them.
 func (r *reconciler) usersOf(ctx context.Context, key client.ObjectKey, kind string) (users []client.Object, err error) {
 	list := workloadKinds[kind].list.DeepCopyObject().(client.ObjectList)
-	if err := r.cache.List(ctx, list, client.InNamespace(key.Namespace), client.MatchingFields{indexUses: key.Name}); err != nil {
+	if err := r.cache.List(ctx, list, client.InNamespace(key.Namespace), client.MatchingFields{indexUses: key.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	err = apimeta.EachListItem(list, func(item runtime.Object) error {

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -21,8 +23,8 @@ import (
 
 // write makes the Secret hold next, or keep its data if that is nil.
 func (p *pass) write(ctx context.Context, next *content) error {
-	if next != nil && p.good != nil && !next.sameData(p.good) && len(p.owed) == 0 {
-		p.owed = owedBy(p.live) // An operator that ran beside this one may have written the new data, and died.
+	if next != nil && p.good != nil && !next.sameData(p.good) {
+		p.adoptRotation() // An operator that ran beside this one may have written the new data, and died.
 	}
 	want, left, err := p.wantSecret(ctx, next)
 	if err != nil {
@@ -41,23 +43,36 @@ func (p *pass) write(ctx context.Context, next *content) error {
 			return err
 		}
 		if p.rotates(change, next) {
-			lock := p.rolloutLock(p.key.Namespace)
-			lock.RLock()
-			defer lock.RUnlock()
-			pending, err := p.planRollouts(ctx, p.key, p.autoRestartAfter(change, want))
-			if err != nil {
-				return err
-			}
-			setPending(want, pending)
-			p.rotated, p.planned = time.Now(), want.Annotations[onepassword.AnnotationPendingRollouts]
+			err = p.rotate(ctx, want, intent, &restartPolicy{onSecret: p.autoRestartAfter(change, want)})
+		} else {
+			err = p.send(ctx, want, intent)
 		}
-		if err := p.send(ctx, want, intent); err != nil {
+		if err != nil {
 			return err
 		}
-		p.owed, p.planned = pendingIn(want), ""
+		p.unconfirmed = time.Time{}
 	}
 	if next != nil && next != p.good {
 		p.good, p.goodAt = next, p.forcedAt
+	}
+	return nil
+}
+
+// rotate writes new data together with the record of its rollout, and starts that.
+func (p *pass) rotate(ctx context.Context, want *corev1.Secret, intent apply.Intent, policy *restartPolicy) error {
+	workloads, err := p.willingUsers(ctx, policy)
+	if err != nil {
+		return err
+	}
+	planned := p.planRotation(workloads)
+	setRotation(want, planned)
+	if err := p.send(ctx, want, intent); err != nil {
+		return err
+	}
+	if p.owed = planned; planned == nil {
+		p.ledger.close(p.key)
+	} else {
+		p.ledger.open(p.key, planned, policy, workloads)
 	}
 	return nil
 }
@@ -83,25 +98,26 @@ func (p *pass) wantSecret(ctx context.Context, next *content) (want *corev1.Secr
 	} else {
 		keepData(want, p.live)
 	}
-	setPending(want, p.owed)
+	setRotation(want, p.owed)
 	want.OwnerReferences, err = p.wantOwners(ctx)
 	return want, left, err
 }
 
 // wantOwners returns the sources, and any Deployment that was one and still uses the Secret.
 func (p *pass) wantOwners(ctx context.Context) (refs []metav1.OwnerReference, err error) {
+	listed := map[types.UID]bool{}
 	for _, s := range p.owners {
-		refs = append(refs, s.reference())
+		refs, listed[s.GetUID()] = append(refs, s.reference()), true
 	}
 	for _, ref := range p.live.OwnerReferences {
-		if ref.Kind != kindDeployment || slices.ContainsFunc(refs, func(r metav1.OwnerReference) bool { return r.UID == ref.UID }) {
+		if ref.Kind != kindDeployment || listed[ref.UID] {
 			continue
 		}
-		users, err := p.usersOf(ctx, p.key, kindDeployment)
-		if err != nil {
+		former := &appsv1.Deployment{}
+		if err := p.cache.Get(ctx, client.ObjectKey{Namespace: p.key.Namespace, Name: ref.Name}, former); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(users, func(user client.Object) bool { return user.GetUID() == ref.UID }) {
+		if former.UID == ref.UID && former.DeletionTimestamp == nil && slices.Contains(secretsUsedBy(former), p.key.Name) {
 			refs = append(refs, ref)
 		}
 	}
@@ -129,13 +145,6 @@ func keepData(want, live *corev1.Secret) {
 				want.Annotations[key] = value
 			}
 		}
-	}
-}
-
-func setPending(want *corev1.Secret, pending []rollout) {
-	delete(want.Annotations, onepassword.AnnotationPendingRollouts)
-	if len(pending) > 0 {
-		metav1.SetMetaDataAnnotation(&want.ObjectMeta, onepassword.AnnotationPendingRollouts, encode(pending))
 	}
 }
 
@@ -215,21 +224,6 @@ func (p *pass) send(ctx context.Context, want *corev1.Secret, intent apply.Inten
 // withoutWarnings keeps the server's warnings out of the log, since an admission policy's may quote a value.
 func withoutWarnings(ctx context.Context) context.Context {
 	return log.IntoContext(ctx, log.Log.WithSink(log.NullLogSink{}))
-}
-
-// finishRollouts rolls what is owed, and then shortens the Secret's list.
-func (p *pass) finishRollouts(ctx context.Context) error {
-	if _, pending := p.live.Annotations[onepassword.AnnotationPendingRollouts]; !apply.Exists(p.live) || (!pending && len(p.owed) == 0) {
-		return nil
-	}
-	var rollErr error
-	p.owed, rollErr = p.rollOut(ctx)
-	answer := p.live.DeepCopy()
-	if _, err := p.applier.Edit(withoutWarnings(ctx), answer, func() { setPending(answer, p.owed) }); err != nil {
-		return withoutValues(err, p.live.Data)
-	}
-	p.live = answer
-	return rollErr
 }
 
 // withoutValues masks the values that a refusal quotes.

@@ -103,7 +103,7 @@ func (s state) addSubjects(id objectID, binding *unstructured.Unstructured, run 
 
 // incidental matches, in turn: UIDs, times, tokens, a release's revision, how it came about, when a binding was last
 // checked, and a migration's digests, which cover the run's name.
-var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?|eyJ[\w-]+\.[\w-]+\.[\w-]+|` +
+var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|eyJ[\w-]+\.[\w-]+\.[\w-]+|` +
 	`revision \d+ |(Install|Upgrade)Succeeded|,\\"checked\\":\\"[^\\]*\\"|\\"(fields|origin|source)\\":\\"[^\\]*\\"`)
 
 var conditionPaths = [][]string{{"status", "statusConditions", "conditions"}, {"status", "conditions"}}

@@ -24,7 +24,7 @@ const (
 	AnnotationSyncRequest = "graft.dev/sync-request"
 	// AnnotationSynced on a Secret records the names of the keys that came from the item.
 	AnnotationSynced = "graft.dev/synced"
-	// AnnotationPendingRollouts on a Secret lists the workloads that have yet to roll for its data.
+	// AnnotationPendingRollouts on a Secret stamps data that workloads have yet to roll for.
 	AnnotationPendingRollouts = "graft.dev/pending-rollouts"
 )
 
