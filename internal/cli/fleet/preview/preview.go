@@ -189,22 +189,25 @@ func (r *run) register(ctx context.Context, org *Organization, _ []client.Object
 			}
 		}
 	}
+	leaving := map[string]*greenhouse.Cluster{}
 	for _, name := range slices.Sorted(maps.Keys(org.secrets)) {
 		live := &greenhouse.Cluster{}
 		if err := client.IgnoreNotFound(r.hub.Get(ctx, client.ObjectKey{Namespace: org.Name, Name: name}, live)); err != nil {
 			return err
 		}
-		if err := r.change(ctx, org, live, org.secrets[name]); err != nil {
-			org.Errors = append(org.Errors, fmt.Sprintf("Cluster %s: %v", name, err))
+		if secret := org.secrets[name]; secret != nil {
+			if err := r.change(org, live, secret); err != nil {
+				org.Errors = append(org.Errors, fmt.Sprintf("Cluster %s: %v", name, err))
+			}
+		} else if apply.Exists(live) {
+			r.offboard(org, live)
+			leaving[name] = live
 		}
 	}
-	return nil
+	return r.deletePlugins(ctx, org.Name, leaving)
 }
 
-func (r *run) change(ctx context.Context, org *Organization, live *greenhouse.Cluster, secret *corev1.Secret) error {
-	if secret == nil {
-		return r.offboard(ctx, org, live)
-	}
+func (r *run) change(org *Organization, live *greenhouse.Cluster, secret *corev1.Secret) error {
 	if err := greenhouse.ValidateClusterName(secret.Name); err != nil && !apply.Exists(live) {
 		return err
 	}
@@ -238,20 +241,25 @@ func withKey(keys map[string]string, key, value string, op apply.Op) map[string]
 	return mergeKeys(keys, nil, map[string]string{key: value})
 }
 
-// offboard marks a Cluster and its Plugins as deleted.
-func (r *run) offboard(ctx context.Context, org *Organization, live *greenhouse.Cluster) error {
-	if !apply.Exists(live) {
-		return nil
-	}
+// offboard marks a Cluster as deleted.
+func (r *run) offboard(org *Organization, live *greenhouse.Cluster) {
 	org.Clusters = append(org.Clusters, apply.Change{Object: apply.Ref{Group: greenhouse.GroupVersion.Group, Kind: "Cluster", Namespace: org.Name, Name: live.Name}, Action: apply.Deleted})
 	live.DeletionTimestamp = new(metav1.Now())
 	r.hub.put(live)
+}
+
+// deletePlugins marks the Plugins of offboarded Clusters as deleted. A list copies every Plugin, so one serves them all.
+func (r *run) deletePlugins(ctx context.Context, namespace string, leaving map[string]*greenhouse.Cluster) error {
+	if len(leaving) == 0 {
+		return nil
+	}
 	var plugins greenhouse.PluginList
-	if err := r.hub.List(ctx, &plugins, client.InNamespace(org.Name)); err != nil && !apimeta.IsNoMatchError(err) {
+	if err := r.hub.List(ctx, &plugins, client.InNamespace(namespace)); err != nil {
 		return err
 	}
 	for _, plugin := range plugins.Items {
-		if plugin.Spec.ClusterName != live.Name {
+		live := leaving[plugin.Spec.ClusterName]
+		if live == nil {
 			continue
 		}
 		if plugin.DeletionTimestamp = live.DeletionTimestamp; live.RetainsReleases() {
