@@ -224,7 +224,7 @@ func (l *ledger) settle(key workloadKey, debts []debt, failure error) {
 	defer l.mu.Unlock()
 	for _, paid := range debts {
 		o := l.rollouts[client.ObjectKey{Namespace: key.Namespace, Name: paid.secret}]
-		if o == nil || o.rotation != paid.rotation {
+		if o == nil || o.rotation != paid.rotation || o.left[key] != paid.uid {
 			continue
 		}
 		if failure == nil {

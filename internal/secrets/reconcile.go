@@ -93,6 +93,10 @@ func (p *pass) converge(ctx context.Context) error {
 	p.settled = ""
 
 	syncErr := p.sync(ctx)
+	// New pods could not start without the Secret. The rollout stays owed, and resumes when that is back.
+	if p.owed != nil && (!apply.Exists(p.live) || !isSynced(p.live, p.sources)) {
+		p.ledger.close(p.key)
+	}
 	if ctx.Err() != nil || controller.IsStale(syncErr) || errors.Is(syncErr, errOutdated) {
 		return syncErr
 	}

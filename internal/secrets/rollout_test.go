@@ -175,9 +175,19 @@ func (f *fixture) intercept(suffix string, handle func(*http.Request, http.Round
 
 func TestARolloutThatIsDueOutlivesItsSecret(t *testing.T) {
 	f := newFixture(t)
-	web := f.deployment("web", nil, "db")
+	web, open := f.refusedRollout()
+	f.patchSecret("db", `{"metadata":{"annotations":null}}`)
+	f.must(f.client.Delete(t.Context(), f.secret("db")))
+	f.secret("db")
+	open.Store(true)
+	f.awaitData("db", kv{"password": "two"})
+	f.equal([]int64{1}, f.rolls(web))
+}
+
+// refusedRollout rotates db, and refuses the roll of the Deployment that it returns until open is set.
+func (f *fixture) refusedRollout() (web *appsv1.Deployment, open *atomic.Bool) {
+	web, open = f.deployment("web", nil, "db"), &atomic.Bool{}
 	f.create(web)
-	var open atomic.Bool
 	f.intercept("/deployments/web", func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if !open.Load() {
 			return nil, errors.New("refused")
@@ -187,11 +197,32 @@ func TestARolloutThatIsDueOutlivesItsSecret(t *testing.T) {
 	f.synced(kv{autoRestart: "true"})
 	f.rotate("password", "two")
 	f.awaitReason("db", onepassword.ReasonWriteFailed)
-	f.patchSecret("db", `{"metadata":{"annotations":null}}`)
+	return web, open
+}
+
+func TestARolloutPausesWhileItsSecretIsMissing(t *testing.T) {
+	f := newFixture(t)
+	web, open := f.refusedRollout()
+	f.patchItem("db", `{"spec":{"itemPath":"vaults/shop/items/none"}}`)
+	f.awaitReason("db", onepassword.ReasonItemNotFound)
 	f.must(f.client.Delete(t.Context(), f.secret("db")))
-	f.secret("db")
+	f.awaitPolls(4)
 	open.Store(true)
-	f.awaitData("db", kv{"password": "two"})
+	f.awaitPolls(20) // Past the roll's back-off.
+	f.equal([]int64{0}, f.rolls(web))
+	f.patchItem("db", `{"spec":{"itemPath":"`+dbPath+`"}}`)
+	f.awaitReason("db", onepassword.ReasonSynced)
+	f.equal([]int64{1}, f.rolls(web))
+}
+
+func TestARefusedRolloutOutlivesASecretThatIsDeletedWhileTheOperatorIsDown(t *testing.T) {
+	f := newFixture(t)
+	web, open := f.refusedRollout()
+	f.stop()
+	open.Store(true)
+	f.must(f.client.Delete(t.Context(), f.secret("db")))
+	f.start()
+	f.awaitReason("db", onepassword.ReasonSynced)
 	f.equal([]int64{1}, f.rolls(web))
 }
 

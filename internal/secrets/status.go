@@ -141,7 +141,8 @@ func (p *pass) writeStatus(ctx context.Context, s *source) (complete bool, err e
 	if !p.forcedAt.IsZero() {
 		status.ObservedSyncRequest = s.syncRequest()
 	}
-	if s.owns(p.live) {
+	// If the Secret is lost with the record of its rollout, only the old version here says that one is owed.
+	if s.owns(p.live) && p.owed == nil {
 		status.ItemPath = p.live.Annotations[onepassword.AnnotationItemPath]
 		status.ItemVersion, _ = strconv.ParseInt(p.live.Annotations[onepassword.AnnotationItemVersion], 10, 64)
 		if p.good != nil && p.good.described {
