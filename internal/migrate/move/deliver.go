@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -114,6 +115,9 @@ func deliver(ctx context.Context, target *cluster.Cluster, options Options, item
 			}
 			return ctx.Err()
 		})
+		if err == nil && wave == waveDefinitions && !d.DryRun {
+			err = d.awaitDefinitions(ctx, waves[wave])
+		}
 		if err != nil {
 			return fmt.Errorf("%w; run the same command again to go on", err)
 		}
@@ -244,9 +248,24 @@ func accountOf(it *item) ownership.ID {
 
 // await polls an object of the target until ready accepts it.
 func (d *delivery) await(ctx context.Context, id ownership.ID, limit time.Duration, ready func(map[string]any) bool) error {
-	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, limit, true, func(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	pauses := wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.5, Cap: 500 * time.Millisecond, Steps: math.MaxInt}
+	return pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		object, err := d.target.GetKind(ctx, id)
 		return object != nil && ready(object), err
+	})
+}
+
+// awaitDefinitions waits only once all CRDs are written, since a server with replicas takes five seconds for each.
+func (d *delivery) awaitDefinitions(ctx context.Context, items []*item) error {
+	return parallel.Each(items, d.target.Concurrency, func(it *item) error {
+		if it.id.Kind == cluster.CRDKind && !it.result.Action.Missing() {
+			if err := d.await(ctx, it.id, patience, established); err != nil {
+				it.result = failed("the target has not established it: %v", err)
+			}
+		}
+		return ctx.Err()
 	})
 }
 

@@ -96,17 +96,12 @@ func refusal(it *item, mayExist bool, err error) Result {
 // servesOthers reports whether the item is one of which the target's own will do, and must stay as it is.
 func servesOthers(it *item) bool { return it.id.Kind == cluster.CRDKind || classOf(it.id.Kind) != nil }
 
-// settle waits until what was written can be used.
+// settle gives what was written to the tools that manage it.
 func (d *delivery) settle(ctx context.Context, it *item, t cluster.Type, result Result) Result {
 	// An unchanged object may come from a run that ended just before this step.
 	if slices.Contains([]Action{Created, Updated, Merged, Unchanged}, result.Action) {
 		if err := cluster.Retry(ctx, func() error { return d.returnFields(ctx, it, t) }); err != nil {
 			return failed("it was written, but could not be given to the tools that manage it: %s", apply.MaskValuesOf(err.Error(), it.Object))
-		}
-	}
-	if it.id.Kind == cluster.CRDKind && !d.DryRun && !result.Action.Missing() {
-		if err := d.await(ctx, it.id, patience, established); err != nil {
-			return failed("the target has not established it: %v", err)
 		}
 	}
 	return result
