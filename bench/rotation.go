@@ -20,7 +20,7 @@ func rotationToRollouts(b *bench) {
 selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
 spec: {containers: [{name: web, image: "example.com/web:1", envFrom: [{secretRef: {name: %s}}, {secretRef: {name: %s}}]}]}}}}`, i, itemName(i), itemName(0))))[0])
 	})
-	graft := b.graftOperator("secrets", append(env, "POLLING_INTERVAL=1", "AUTO_RESTART=true")...)
+	graft := b.graftOperator("secrets", append(env, "POLLING_INTERVAL=15", "AUTO_RESTART=true")...)
 	b.syncItems(graft)
 	graft.settledWrites()
 	requestsBefore, writesBefore := graft.requestsEverywhere()
@@ -29,21 +29,25 @@ spec: {containers: [{name: web, image: "example.com/web:1", envFrom: [{secretRef
 	rotated := b.expect(&corev1.Secret{}, organization, b.size, func(obj client.Object) bool {
 		return string(obj.(*corev1.Secret).Data["password"]) == "rotated"
 	})
-	// Just after a poll, so that the next one finds every vault changed, and the wait for it is known.
-	for polled := len(server.Requests()); len(server.Requests()) == polled; time.Sleep(10 * time.Millisecond) {
-		must(b.ctx.Err())
+	awaitPoll := func() {
+		for before := len(server.Requests()); len(server.Requests()) == before; time.Sleep(10 * time.Millisecond) {
+			must(b.ctx.Err())
+		}
 	}
-	stop := stopwatch()
-	time.Sleep(100 * time.Millisecond)
+	// Between two polls, so that one finds every vault changed.
+	awaitPoll()
+	time.Sleep(time.Second)
 	for vault, items := range byVault {
 		for i := range items {
 			items[i].Fields = connect.Fields("username", "admin", "password", "rotated")
 		}
 		server.Put(vault, items...)
 	}
+	awaitPoll()
+	stop := stopwatch()
 	rotated()
 	rolled()
-	b.reportTiming("time, with a second to the next poll", stop())
+	b.reportTiming("from the poll to the last rollout", stop())
 
 	graft.settledWrites()
 	all, writes := graft.requestsEverywhere()
